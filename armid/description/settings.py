@@ -1,0 +1,103 @@
+"""The schema of robot.toml: what a URDF cannot say."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, ValidationError
+
+from armid.errors import RobotError
+from armid.files import first_problem, read_bytes, require_version
+from armid.robot import TorqueSource
+
+VERSION = 1
+Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
+PerJoint = list[PositiveFloat] | PositiveFloat | None
+
+
+class Section(BaseModel):
+    """A table in a user's file, in which a misspelled key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Braking(Section):
+    """See `Limits.braking`."""
+
+    lower: list[float]
+    upper: list[float]
+    slope: list[PositiveFloat]
+    offset: list[float]
+
+
+class LimitSettings(Section):
+    """Limits that replace the URDF's, or add to them."""
+
+    lower: list[float] | None = None
+    upper: list[float] | None = None
+    velocity: PerJoint = None
+    acceleration: PerJoint = None
+    jerk: PerJoint = None
+    torque: PerJoint = None
+    torque_rate: PerJoint = None
+    flange_speed: PositiveFloat | None = None
+    braking: Braking | None = None
+
+
+class CapsuleSettings(Section):
+    """A capsule in the frame of a named link."""
+
+    link: str
+    a: Vector
+    b: Vector
+    radius: PositiveFloat
+
+
+class Tool(Section):
+    """A known tool in the flange frame. `inertia` is xx, yy, zz, xy, xz, yz about its centre of mass."""
+
+    mass: NonNegativeFloat
+    com: Vector = [0.0, 0.0, 0.0]
+    inertia: Annotated[list[float], Field(min_length=6, max_length=6)] | None = None
+
+
+class Settings(Section):
+    """A robot.toml. docs/robots.md describes each key."""
+
+    version: int = VERSION
+    name: str | None = None
+    title: str = ""
+    urdf: str = "robot.urdf"
+    base: str | None = None
+    tip: str | None = None
+    gravity: Vector = [0.0, 0.0, -9.81]
+    torque_source: TorqueSource = "unknown"
+    drive_gains: PerJoint = None
+    armature: list[NonNegativeFloat] | None = None
+    rate: Annotated[float, Field(ge=10, le=10_000)] = 1000.0
+    home: list[float] | None = None
+    rated_payload: PositiveFloat | None = None
+    tool: Tool | None = None
+    limits: LimitSettings = LimitSettings()
+    capsules: list[CapsuleSettings] = []
+    collision_exempt: list[tuple[str, str]] = []
+    sources: dict[str, str] = {}
+    estimates: list[str] = []
+
+
+def read_toml(path: Path) -> dict[str, object]:
+    """A small TOML file of a user's."""
+    try:
+        return tomllib.loads(read_bytes(path, 1_000_000).decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise RobotError(f"{path} is not valid TOML ({error}). Correct it.") from None
+
+
+def read_settings(path: Path) -> Settings:
+    """Read and check a robot.toml."""
+    document = read_toml(path)
+    require_version(path, document.get("version", VERSION), VERSION)
+    try:
+        return Settings.model_validate(document)
+    except ValidationError as error:
+        raise RobotError(f"{path} has a wrong entry ({first_problem(error)}). docs/robots.md lists the keys.") from None

@@ -1,0 +1,64 @@
+"""Rigid-body kinematics and dynamics of a robot over many samples. Pinocchio lives here."""
+
+from typing import Any
+
+import numpy as np
+import pinocchio as pin
+
+from armid import inertia
+from armid.arrays import Array
+from armid.robot import Robot
+
+
+def pinocchio_model(robot: Robot, inertials: Array | None = None) -> Any:
+    """The arm with one coordinate per joint, continuous ones too, and nominal inertials unless others are given."""
+    model = pin.Model()
+    model.gravity.linear = np.array(robot.gravity)
+    for j, link in enumerate(robot.inertials if inertials is None else inertials):
+        kind = pin.JointModelPrismaticUnaligned if robot.kinds[j] == "prismatic" else pin.JointModelRevoluteUnaligned
+        model.addJoint(j, kind(*robot.axes[j]), pin.SE3(np.array(robot.placements[j])), robot.joints[j])
+        mass, com, about_com = inertia.to_body(link)
+        model.appendBodyToJoint(j + 1, pin.Inertia(float(mass), com, about_com), pin.SE3.Identity())
+    return model
+
+
+def _rows(*signals: Array) -> Any:
+    return zip(*(np.array(x, dtype=float, order="C") for x in signals), strict=True)
+
+
+def rigid_regressor(robot: Robot, q: Array, v: Array, a: Array) -> Array:
+    """The (N, n, 10 n) matrices that turn stacked link inertials into joint torque, gravity included."""
+    model = pinocchio_model(robot)
+    data, result = model.createData(), np.empty((len(q), robot.n, 10 * robot.n))
+    for k, state in enumerate(_rows(q, v, a)):
+        result[k] = pin.computeJointTorqueRegressor(model, data, *state)
+    return result
+
+
+def rigid_torque(robot: Robot, q: Array, v: Array, a: Array, inertials: Array | None = None) -> Array:
+    """Link-side torque [Nm], gravity included, shape (N, n). The inertials need a mass, but need not be physical."""
+    model = pinocchio_model(robot, inertials)
+    data, result = model.createData(), np.empty((len(q), robot.n))
+    for k, state in enumerate(_rows(q, v, a)):
+        result[k] = pin.rnea(model, data, *state)
+    return result
+
+
+def mass_matrix(robot: Robot, q: Array, inertials: Array | None = None) -> Array:
+    """The (n, n) joint-space inertia at one pose, without rotors."""
+    model = pinocchio_model(robot, inertials)
+    return np.array(pin.crba(model, model.createData(), np.array(q))).reshape(robot.n, robot.n)
+
+
+def link_poses(robot: Robot, q: Array) -> Array:
+    """Poses of the links in the URDF's root frame, shape (N, n, 4, 4)."""
+    poses, pose = np.empty((len(q), robot.n, 4, 4)), np.eye(4)
+    for j, axis in enumerate(robot.axes):
+        motion, x = np.tile(np.eye(4), (len(q), 1, 1)), q[:, j, None, None]
+        if robot.kinds[j] == "prismatic":
+            motion[:, :3, 3] = x[:, 0] * axis
+        else:
+            cross = np.cross(np.eye(3), axis)
+            motion[:, :3, :3] += np.sin(x) * cross + (1 - np.cos(x)) * (cross @ cross)
+        poses[:, j] = pose = pose @ robot.placements[j] @ motion
+    return poses

@@ -1,0 +1,95 @@
+"""Conversions between the forms of a rigid body's inertia.
+
+*Inertials* are Pinocchio's ten linear parameters, about the frame's origin: mass, first moment (3), and the tensor
+entries xx, xy, yy, xz, yz, zz. URDF and Newton give the tensor about the centre of mass. Functions here broadcast over
+leading axes.
+"""
+
+import numpy as np
+
+from armid.arrays import Array, Mask
+
+NAMES = ("m", "mx", "my", "mz", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "Izz")
+UNITS = ("kg", *["kg m"] * 3, *["kg m^2"] * 6)
+ROWS, COLUMNS = np.array([0, 0, 1, 0, 1, 2]), np.array([0, 1, 1, 2, 2, 2])
+
+
+def tensor(entries: Array) -> Array:
+    """The symmetric (..., 3, 3) matrix of the entries xx, xy, yy, xz, yz, zz."""
+    return entries[..., np.array([[0, 1, 3], [1, 2, 4], [3, 4, 5]])]
+
+
+def _trace(matrix: Array) -> Array:
+    return np.asarray(np.trace(matrix, axis1=-2, axis2=-1)[..., None, None] * np.eye(3))
+
+
+def _point_tensor(mass: Array, com: Array) -> Array:
+    outer = np.asarray(mass)[..., None, None] * com[..., :, None] * com[..., None, :]
+    return _trace(outer) - outer
+
+
+def from_body(mass: Array | float, com: Array, about_com: Array) -> Array:
+    """Inertials (..., 10) from mass [kg], centre of mass [m] and the tensor about that centre [kg m^2]."""
+    m = np.asarray(mass, dtype=float)
+    about_origin = about_com + _point_tensor(m, com)
+    return np.concatenate([m[..., None], m[..., None] * com, about_origin[..., ROWS, COLUMNS]], axis=-1)
+
+
+def to_body(inertials: Array) -> tuple[Array, Array, Array]:
+    """Mass [kg], centre of mass [m] and the (3, 3) tensor about that centre [kg m^2]."""
+    mass = inertials[..., 0]
+    com = inertials[..., 1:4] / np.where(mass == 0, 1.0, mass)[..., None]
+    return mass, com, tensor(inertials[..., 4:]) - _point_tensor(mass, com)
+
+
+def to_pseudo(inertials: Array) -> Array:
+    """The (..., 4, 4) pseudo-inertia, positive definite exactly for real bodies (Wensing, Kim and Slotine 2018)."""
+    about_origin = tensor(inertials[..., 4:])
+    pseudo = np.empty((*inertials.shape[:-1], 4, 4))
+    pseudo[..., :3, :3] = _trace(about_origin) / 2 - about_origin
+    pseudo[..., :3, 3] = pseudo[..., 3, :3] = inertials[..., 1:4]
+    pseudo[..., 3, 3] = inertials[..., 0]
+    return pseudo
+
+
+def from_pseudo(pseudo: Array) -> Array:
+    """The inverse of `to_pseudo`."""
+    about_origin = _trace(pseudo[..., :3, :3]) - pseudo[..., :3, :3]
+    return np.concatenate([pseudo[..., 3, 3:], pseudo[..., :3, 3], about_origin[..., ROWS, COLUMNS]], axis=-1)
+
+
+PSEUDO_BASIS = to_pseudo(np.eye(10))
+
+
+def moved(inertials: Array, pose: Array) -> Array:
+    """Inertials in a parent frame, given those in a child frame and the child's (4, 4) pose in the parent."""
+    return from_pseudo(pose @ to_pseudo(inertials) @ np.swapaxes(pose, -1, -2))
+
+
+def solid_ball(mass: float, centre: Array, radius: float) -> Array:
+    """Inertials of a uniform ball."""
+    return from_body(mass, centre, 0.4 * mass * radius**2 * np.eye(3))
+
+
+def is_physical(inertials: Array) -> Mask:
+    """Whether some mass distribution has these inertials: every pivot of the pseudo-inertia is positive."""
+    rest, holds = to_pseudo(inertials), np.ones(inertials.shape[:-1], dtype=bool)
+    for _ in range(4):
+        pivot = rest[..., -1, -1]
+        holds &= pivot > 0
+        column = rest[..., :-1, -1]
+        scaled = column / np.where(holds, pivot, 1.0)[..., None]
+        rest = rest[..., :-1, :-1] - scaled[..., :, None] * column[..., None, :]
+    return holds
+
+
+def whitening(inertials: Array) -> Array:
+    """The (10, 4, 4) linear map from inertials to a pseudo-inertia in which the given body is the identity."""
+    inverse_root = np.linalg.inv(np.linalg.cholesky(to_pseudo(inertials)))
+    return np.asarray(inverse_root @ PSEUDO_BASIS @ inverse_root.T)
+
+
+def metric(inertials: Array) -> Array:
+    """The (10, 10) Hessian of the log-det divergence at a body: a step of length one changes it by its own size."""
+    flat = whitening(inertials).reshape(10, 16)
+    return flat @ flat.T

@@ -1,0 +1,129 @@
+<?xml version="1.0"?>
+<!-- Universal Robots UR10e, without geometry. robot.toml credits the figures. -->
+<robot name="ur10e">
+  <link name="base_link"/>
+
+  <joint name="base_link-base_link_inertia" type="fixed">
+    <parent link="base_link"/>
+    <child link="base_link_inertia"/>
+    <origin xyz="0 0 0" rpy="0 0 3.141592653589793"/>
+  </joint>
+  <link name="base_link_inertia">
+    <inertial>
+      <mass value="4"/>
+      <origin xyz="0 0 0"/>
+      <inertia ixx="0.006106330891" iyy="0.006106330891" izz="0.01125" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
+  </link>
+
+  <joint name="shoulder_pan_joint" type="revolute">
+    <parent link="base_link_inertia"/>
+    <child link="shoulder_link"/>
+    <origin xyz="0 0 0.1807" rpy="0 0 0"/>
+    <axis xyz="0 0 1"/>
+    <limit lower="-6.283185" upper="6.283185" velocity="2.094395" effort="330"/>
+  </joint>
+  <link name="shoulder_link">
+    <inertial>
+      <mass value="7.369"/>
+      <origin xyz="0.021 -0.027 0"/>
+      <inertia ixx="0.03408" iyy="0.02156" izz="0.03529" ixy="0.00425" ixz="2e-05" iyz="-8e-05"/>
+    </inertial>
+  </link>
+
+  <joint name="shoulder_lift_joint" type="revolute">
+    <parent link="shoulder_link"/>
+    <child link="upper_arm_link"/>
+    <origin xyz="0 0 0" rpy="1.5707963267948966 0 0"/>
+    <axis xyz="0 0 1"/>
+    <limit lower="-6.283185" upper="6.283185" velocity="2.094395" effort="330"/>
+  </joint>
+  <link name="upper_arm_link">
+    <inertial>
+      <mass value="13.051"/>
+      <origin xyz="-0.2327 0 0.158"/>
+      <inertia ixx="0.02814" iyy="0.77068" izz="0.76943" ixy="5e-05" ixz="-0.01561" iyz="2e-05"/>
+    </inertial>
+  </link>
+
+  <joint name="elbow_joint" type="revolute">
+    <parent link="upper_arm_link"/>
+    <child link="forearm_link"/>
+    <origin xyz="-0.6127 0 0" rpy="0 0 0"/>
+    <axis xyz="0 0 1"/>
+    <limit lower="-3.141592" upper="3.141592" velocity="3.141592" effort="150"/>
+  </joint>
+  <link name="forearm_link">
+    <inertial>
+      <mass value="3.989"/>
+      <origin xyz="-0.33155 0 0.068"/>
+      <inertia ixx="0.01014" iyy="0.30928" izz="0.30646" ixy="8e-05" ixz="0.00916" iyz="0"/>
+    </inertial>
+  </link>
+
+  <joint name="wrist_1_joint" type="revolute">
+    <parent link="forearm_link"/>
+    <child link="wrist_1_link"/>
+    <origin xyz="-0.57155 0 0.17415" rpy="0 0 0"/>
+    <axis xyz="0 0 1"/>
+    <limit lower="-6.283185" upper="6.283185" velocity="3.141592" effort="54"/>
+  </joint>
+  <link name="wrist_1_link">
+    <inertial>
+      <mass value="2.1"/>
+      <origin xyz="0 -0.018 0.007"/>
+      <inertia ixx="0.00296" iyy="0.00258" izz="0.00222" ixy="0" ixz="-1e-05" iyz="0.00024"/>
+    </inertial>
+  </link>
+
+  <joint name="wrist_2_joint" type="revolute">
+    <parent link="wrist_1_link"/>
+    <child link="wrist_2_link"/>
+    <origin xyz="0 -0.11985 0" rpy="1.5707963267948966 0 0"/>
+    <axis xyz="0 0 1"/>
+    <limit lower="-6.283185" upper="6.283185" velocity="3.141592" effort="54"/>
+  </joint>
+  <link name="wrist_2_link">
+    <inertial>
+      <mass value="1.98"/>
+      <origin xyz="0 0.018 -0.007"/>
+      <inertia ixx="0.00296" iyy="0.00258" izz="0.00222" ixy="0" ixz="1e-05" iyz="0.00024"/>
+    </inertial>
+  </link>
+
+  <joint name="wrist_3_joint" type="revolute">
+    <parent link="wrist_2_link"/>
+    <child link="wrist_3_link"/>
+    <origin xyz="0 0.11655 0" rpy="1.5707963267948966 3.141592653589793 3.141592653589793"/>
+    <axis xyz="0 0 1"/>
+    <limit lower="-6.283185" upper="6.283185" velocity="3.141592" effort="54"/>
+  </joint>
+  <link name="wrist_3_link">
+    <inertial>
+      <mass value="0.615"/>
+      <origin xyz="0 0 -0.026"/>
+      <inertia ixx="0.0004" iyy="0.00041" izz="0.00034" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
+  </link>
+
+  <joint name="wrist_3-flange" type="fixed">
+    <parent link="wrist_3_link"/>
+    <child link="flange"/>
+    <origin xyz="0 0 0" rpy="0 -1.5707963267948966 -1.5707963267948966"/>
+  </joint>
+  <link name="flange"/>
+
+  <joint name="flange-tool0" type="fixed">
+    <parent link="flange"/>
+    <child link="tool0"/>
+    <origin xyz="0 0 0" rpy="1.5707963267948966 0 1.5707963267948966"/>
+  </joint>
+  <link name="tool0"/>
+
+  <joint name="base_link-base_fixed_joint" type="fixed">
+    <parent link="base_link"/>
+    <child link="base"/>
+    <origin xyz="0 0 0" rpy="0 0 3.141592653589793"/>
+  </joint>
+  <link name="base"/>
+</robot>
