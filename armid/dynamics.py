@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pinocchio as pin
 
-from armid import inertia
 from armid.arrays import Array
 from armid.robot import Robot
 
@@ -17,8 +16,7 @@ def pinocchio_model(robot: Robot, inertials: Array | None = None) -> Any:
     for j, link in enumerate(robot.inertials if inertials is None else inertials):
         kind = pin.JointModelPrismaticUnaligned if robot.kinds[j] == "prismatic" else pin.JointModelRevoluteUnaligned
         model.addJoint(j, kind(*robot.axes[j]), pin.SE3(np.array(robot.placements[j])), robot.joints[j])
-        mass, com, about_com = inertia.to_body(link)
-        model.appendBodyToJoint(j + 1, pin.Inertia(float(mass), com, about_com), pin.SE3.Identity())
+        model.inertias[j + 1] = pin.Inertia.FromDynamicParameters(np.array(link))
     return model
 
 

@@ -1,0 +1,63 @@
+"""How much each row of data counts: its noise, how far that is correlated, and whether it is an outlier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.signal
+
+from armid.arrays import Array, Indices
+from armid.estimation.equations import ROW_RATE, Equations
+
+HUBER = 1.5  # sigmas, beyond which a residual counts linearly (Huber 1964)
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A model of the residuals.
+
+    Attributes:
+        sigma: Of one row [Nm], shape (n,).
+        redundancy: Rows per independent sample, shape (n,).
+        robust: Huber weight of each row, shape (R, n).
+    """
+
+    sigma: Array
+    redundancy: Array
+    robust: Array
+
+    @property
+    def weights(self) -> Array:
+        """The factor on each row, shape (R, n), that makes its error count as one independent standard normal."""
+        return np.asarray(np.sqrt(self.robust / self.redundancy) / self.sigma)
+
+
+def _redundancy(residual: Array, first: Indices) -> float:
+    """Integrated autocorrelation up to its first zero (Geyer 1992), times the factor by which errors repeat."""
+    correlation = scipy.signal.correlate(residual, residual)[len(residual) - 1 :]
+    if correlation[0] <= 0:
+        return 1.0
+    lags = int(np.argmax(np.append(correlation, -1) < 0))
+    repeats = (np.bincount(first, residual) ** 2).sum() / correlation[0]
+    return float(max(ROW_RATE / 2, 2 * correlation[:lags].sum() / correlation[0] - 1) * max(repeats, 1))
+
+
+def estimate_noise(
+    equations: Equations, torque: Array, residual: Array, first: Indices, previous: Noise, spent: Array
+) -> Noise:
+    """The next noise model of an iteratively reweighted fit.
+
+    Args:
+        equations: The rows' origin.
+        torque: Measured rows, shape (R, n).
+        residual: What the last fit left of them.
+        first: Each row's first visit.
+        previous: The noise model of the last fit.
+        spent: The degrees of freedom that it took from each joint's data, which make residuals look too small.
+    """
+    trimmed = residual * np.sqrt(previous.robust)
+    redundancy = np.array([_redundancy(column, first) for column in trimmed.T])
+    rows = np.maximum(equations.coverage.sum(0), 1)
+    variance = (trimmed**2).sum(0) / np.maximum(rows - spent * redundancy, 0.2 * rows)
+    size = equations.mean_square(torque)
+    sigma = np.sqrt(variance + 1e-8 * size + 1e-12 * size.max())  # differences and filters are no more exact than this
+    return Noise(sigma, redundancy, np.minimum(1, HUBER * sigma / np.maximum(abs(residual), 1e-300)))

@@ -1,0 +1,182 @@
+"""An identified arm: what was estimated, how well, and from what."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armid import joint_terms
+from armid.arrays import Array, require_shapes
+from armid.dynamics import rigid_regressor, rigid_torque
+from armid.errors import OptionError
+from armid.files import Saved
+from armid.gaussian import Posterior, Status, spread
+from armid.regressor import with_joint_columns
+from armid.robot import Robot
+
+Method = Literal["lmi", "ols", "wls", "irls", "iv", "didim"]
+
+
+@dataclass(frozen=True)
+class BaseParameter:
+    """A combination of parameters that torque can determine.
+
+    Attributes:
+        formula: The combination, with inertials about each link's origin and links counted from 1.
+        nominal: Its value in the URDF, or the prior's for a joint term.
+        essential: Whether the data alone fixes it to better than 30 % of its value.
+    """
+
+    name: str
+    formula: str
+    unit: str
+    value: float
+    std: float
+    nominal: float
+    status: Status
+    essential: bool
+
+
+@dataclass(frozen=True, eq=False)
+class LogSummary:
+    """One log that a fit used.
+
+    Attributes:
+        seconds: The time in which some joint moved. The rest was dropped.
+        delay: How much later than the positions its torque came [s].
+        offset: Its torque sensors' offset [Nm], shape (n,).
+        drive_gains: The gains [Nm/A] that turned its current into torque, or None if it held torque.
+        notes: What was dropped or corrected while reading it.
+    """
+
+    name: str
+    sha256: str
+    seconds: float
+    delay: float
+    offset: Array
+    drive_gains: Array | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """What armid chose from the data, unless an option fixed it.
+
+    Attributes:
+        cutoff: Of the filter that torque and regressor both pass [Hz].
+        terms: The joint terms in the model.
+        term_gains: For each optional term tried, the share by which it cut the cross-validated error.
+        inertial_scale: The share of the links' inertial torque that the torque signal shows. It is 1 unless the log
+            clearly says otherwise, which points to a wrong clock.
+        data_weight: Effective over actual number of filtered samples, per joint. It weighs the data against the prior.
+        prior_scales: The factor by which each link's prior was widened where the data contradicted it.
+        outliers: The share of filtered samples that lay beyond four sigma.
+        given: The names of the options that the user set.
+    """
+
+    cutoff: float
+    terms: tuple[str, ...]
+    term_gains: dict[str, float]
+    transition: joint_terms.Transition
+    inertial_scale: float
+    data_weight: Array
+    prior_scales: Array
+    outliers: float
+    given: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """RMS of filtered torque [Nm] on the fitted logs, per joint, while that joint moves.
+
+    Attributes:
+        signal: Of the measured torque itself.
+        urdf: Left by the URDF.
+        fitted: Left by the fit.
+        cross_validated: Left on blocks of the logs that were held out in turn.
+        simulator: Left by the best model that Newton can express.
+    """
+
+    signal: Array
+    urdf: Array
+    fitted: Array
+    cross_validated: Array
+    simulator: Array
+
+    def relative(self, name: str) -> float:
+        """One of the errors over all joints, as a share of the measured torque."""
+        return float(np.linalg.norm(getattr(self, name)) / np.linalg.norm(self.signal))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Saved):
+    """The result of `identify`. It holds its robot and no samples, so a saved fit works anywhere.
+
+    Attributes:
+        base_parameters: What the data determined.
+        posterior: The whole parameter vector. Its link inertials are one realisation of the base parameters.
+        simulator: The best physically consistent fit with only armature, Coulomb and viscous friction and an offset.
+        ellipsoids: One row r per link, with r @ inertials >= 0 while the mass lies within the link's bound.
+        advice: What these logs excited poorly, and what motion would help.
+    """
+
+    _FORMAT = "armid.fit"
+
+    robot: Robot
+    method: Method
+    base_parameters: tuple[BaseParameter, ...]
+    posterior: Posterior
+    simulator: Posterior
+    ellipsoids: Array
+    choices: Choices
+    errors: Errors
+    logs: tuple[LogSummary, ...]
+    warnings: tuple[str, ...]
+    advice: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        n = self.robot.n
+        require_shapes(self, ellipsoids=(n, 10))
+        require_shapes(self.posterior, mean=(joint_terms.parameter_count(n),))
+        require_shapes(self.simulator, mean=(14 * n,))
+        require_shapes(self.choices.transition, width=(n,), presliding=(n,))
+        require_shapes(self.errors, **dict.fromkeys(vars(self.errors), (n,)))
+
+    def __repr__(self) -> str:
+        return f"Fit({self.robot.name!r}, {self.method}, error {self.errors.relative('cross_validated'):.1%})"
+
+    @property
+    def inertials(self) -> Array:
+        """One realisation of the links' inertials, about each link's origin, shape (n, 10)."""
+        return self.posterior.mean[: 10 * self.robot.n].reshape(-1, 10)
+
+    def _states(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> tuple[Array, Array, Array]:
+        try:
+            states = np.array(np.broadcast_arrays(*(np.atleast_2d(x) for x in (q, v, a))), dtype=float)
+        except (TypeError, ValueError):
+            states = np.empty(0)
+        if states.ndim != 3 or states.shape[2] != self.robot.n or not np.isfinite(states).all():
+            raise OptionError(f"q, v and a must be finite arrays of one shape, (N, {self.robot.n}).")
+        return states[0], states[1], states[2]
+
+    def _load(self, q: Array, v: Array, a: Array) -> Array:
+        scale = self.choices.inertial_scale
+        return rigid_torque(self.robot, q, np.sqrt(scale) * v, scale * a, self.inertials)
+
+    def torque(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
+        """What the arm's torque signal would read [Nm], with gravity, friction and the mean offset, shape (N, n)."""
+        q, v, a = self._states(q, v, a)
+        load = self._load(q, v, a)
+        return load + joint_terms.joint_torque(self.posterior.mean, q, v, a, load, self.choices.transition)
+
+    def torque_std(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
+        """One sigma [Nm] of `torque` from the parameters' uncertainty, without sensor noise, shape (N, n)."""
+        states, scale = self._states(q, v, a), self.choices.inertial_scale
+        result = np.empty_like(states[0])
+        for start in range(0, len(result), 2000):
+            x, y, z = (state[start : start + 2000] for state in states)
+            rigid = rigid_regressor(self.robot, x, np.sqrt(scale) * y, scale * z)
+            extra = joint_terms.columns(x, y, z, rigid @ self.inertials.ravel(), self.choices.transition)
+            result[start : start + 2000] = spread(with_joint_columns(rigid, extra), self.posterior.covariance)
+        return result
