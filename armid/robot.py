@@ -70,6 +70,7 @@ class Robot:
         gravity: Gravity [m/s^2] in the URDF's root frame, shape (3,).
         torque_source: Where torque is measured: by sensors on the link side of the gears, or at the motors.
         drive_gains: Joint torque per motor current [Nm/A], shape (n,), if known.
+        drive_gain_error: Their relative standard deviation, shape (n,), if they were calibrated.
         armature: Rotor inertia seen at each joint [kg m^2], shape (n,), if known.
         rate: Rate of the arm's controller [Hz].
         home: A collision-free pose [rad], shape (n,).
@@ -96,6 +97,7 @@ class Robot:
     gravity: Array
     torque_source: TorqueSource
     drive_gains: Array | None
+    drive_gain_error: Array | None
     armature: Array | None
     rate: float
     home: Array
@@ -107,7 +109,7 @@ class Robot:
         n = self.n
         require_shapes(self, **dict.fromkeys(("links", "kinds", "guessed", "drive_gains", "armature", "home"), (n,)))
         require_shapes(self, placements=(n, 4, 4), axes=(n, 3), inertials=(n, 10))
-        require_shapes(self, flange=(4, 4), tool=(10,), gravity=(3,))
+        require_shapes(self, flange=(4, 4), tool=(10,), drive_gain_error=(n,), gravity=(3,))
         require_shapes(self.limits, lower=(n,))
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 """From uneven, noisy samples to even ones with velocity and acceleration. Every filter here has zero phase."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -137,3 +137,13 @@ def standing(stretch: Stretch) -> Array:
     window = 2 * round(0.1 / stretch.step) + 1
     fastest = scipy.ndimage.maximum_filter1d(abs(stretch.v), window, axis=0)
     return np.asarray(scipy.ndimage.maximum_filter1d((fastest < STILL).astype(float), window, axis=0))
+
+
+def advance_torque(recording: Recording, delay: float) -> Recording:
+    """The recording with its torque taken `delay` seconds later, without the rows that then have none."""
+    time, later = recording.time, recording.time + delay
+    after = np.searchsorted(time, later).clip(1, len(time) - 1)
+    keep = (later >= time[0]) & (later <= time[-1]) & (time[after] - time[after - 1] <= longest_step(time))
+    v, command = (None if x is None else x[keep] for x in (recording.v, recording.q_command))
+    tau = interpolate(later[keep], time, recording.tau)
+    return replace(recording, time=time[keep], q=recording.q[keep], tau=tau, v=v, q_command=command)

@@ -96,6 +96,9 @@ def assemble_robot(urdf: str, settings: Settings) -> Robot:
         tree.path(link)  # refuses a name that the URDF does not have
         return attached[link]
 
+    def per_joint(name: str) -> Array | None:
+        return None if (values := getattr(settings, name)) is None else numbers(name, values, n)
+
     inertials = np.zeros((n, 10))
     for link, (body, pose) in attached.items():
         if body >= 0:
@@ -132,8 +135,9 @@ def assemble_robot(urdf: str, settings: Settings) -> Robot:
         collision_exempt=tuple((place(a)[0], place(b)[0]) for a, b in settings.collision_exempt),
         gravity=np.array(settings.gravity),
         torque_source=settings.torque_source,
-        drive_gains=None if settings.drive_gains is None else numbers("drive_gains", settings.drive_gains, n),
-        armature=None if settings.armature is None else numbers("armature", settings.armature, n),
+        drive_gains=per_joint("drive_gains"),
+        drive_gain_error=per_joint("drive_gain_error"),
+        armature=per_joint("armature"),
         rate=settings.rate,
         home=middle if settings.home is None else numbers("home", settings.home, n),
         rated_payload=settings.rated_payload,

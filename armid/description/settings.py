@@ -73,6 +73,7 @@ class Settings(Section):
     gravity: Vector = [0.0, 0.0, -9.81]
     torque_source: TorqueSource = "unknown"
     drive_gains: PerJoint = None
+    drive_gain_error: PerJoint = None
     armature: list[NonNegativeFloat] | None = None
     rate: Annotated[float, Field(ge=10, le=10_000)] = 1000.0
     home: list[float] | None = None
