@@ -42,6 +42,17 @@ def to_body(inertials: Array) -> tuple[Array, Array, Array]:
     return mass, com, tensor(inertials[..., 4:]) - _point_tensor(mass, com)
 
 
+def body_numbers(inertials: Array) -> Array:
+    """`to_body` as ten numbers: mass, centre, and xx, xy, yy, xz, yz, zz about that centre."""
+    mass, com, about_com = to_body(inertials)
+    return np.concatenate([mass[..., None], com, about_com[..., ROWS, COLUMNS]], axis=-1)
+
+
+def from_body_numbers(numbers: Array) -> Array:
+    """The inverse of `body_numbers`."""
+    return from_body(numbers[..., 0], numbers[..., 1:4], tensor(numbers[..., 4:]))
+
+
 def to_pseudo(inertials: Array) -> Array:
     """The (..., 4, 4) pseudo-inertia, positive definite exactly for real bodies (Wensing, Kim and Slotine 2018)."""
     about_origin = tensor(inertials[..., 4:])
@@ -93,3 +104,20 @@ def metric(inertials: Array) -> Array:
     """The (10, 10) Hessian of the log-det divergence at a body: a step of length one changes it by its own size."""
     flat = whitening(inertials).reshape(10, 16)
     return flat @ flat.T
+
+
+def shared_out(total: Array, parts: Array) -> Array:
+    """Inertials (k, 10) of rigidly joined parts, in one frame, changed so that they add up to a physical total.
+
+    The first part takes the whole difference if a real body can. Otherwise every part is stretched and scaled by the
+    one linear map that takes their sum to the total, which keeps each of them physical.
+    """
+    if is_physical(first := total - parts[1:].sum(0)):
+        return np.vstack([first, parts[1:]])
+    values, vectors = np.linalg.eigh(to_pseudo(parts))
+    pseudo = (vectors * values.clip(0)[:, None]) @ np.swapaxes(vectors, 1, 2)
+    pseudo[0] += 1e-3 * to_pseudo(total)
+    # Reversed, the factors are upper triangular: the map is a change of density times an affine one of space.
+    before, after = (np.linalg.cholesky(x[::-1, ::-1])[::-1, ::-1] for x in (pseudo.sum(0), to_pseudo(total)))
+    stretch = after @ np.linalg.inv(before)
+    return from_pseudo(stretch @ pseudo @ stretch.T)

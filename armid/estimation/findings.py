@@ -22,7 +22,7 @@ def base_parameters(robot: Robot, posterior: Posterior, terms: tuple[str, ...]) 
         text = formula(rows[i], k, names)
         name = names[k] + "R" * (text != names[k])  # "regrouped", as in Khalil and Dombre 2002
         figures = float(values[i]), float(std[i]), float(nominal[i])
-        result.append(BaseParameter(name, text, units[k], *figures, status[i], bool(essential[i]) and std[i] > 0))
+        result.append(BaseParameter(name, text, units[k], *figures, status[i], bool(essential[i] and std[i] > 0)))
     return tuple(result)
 
 

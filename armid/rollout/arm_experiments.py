@@ -1,0 +1,198 @@
+"""Experiments from an arm's log: replaying its torque, or following its commands."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.interpolate
+
+from armid import signals
+from armid.arrays import Array, Mask
+from armid.dynamics import link_poses, rigid_torque
+from armid.errors import LogError, OptionError
+from armid.estimation.equations import POSITION_BAND, as_list, even_stretches
+from armid.fields import Spec
+from armid.priors import Priors
+from armid.recording import Recording
+from armid.robot import Robot
+from armid.rollout.experiment import Experiment, Observation, State
+from armid.rollout.parameters import parameter
+from armid.signals import Stretch
+
+MAX_COMMAND_DELAY = 0.06  # s
+_SIGNALS = {"position": ("q", "rad"), "velocity": ("v", "rad/s"), "torque": ("tau", "Nm")}
+
+
+def _windows(name: str, stretches: list[Stretch], seconds: float, count: int, lead: float) -> tuple[Array, Mask]:
+    """Starts of windows that do not overlap and in which the arm moves, and every fourth of them to hold out."""
+    starts = []
+    for s in stretches:
+        for start in np.arange(s.time[0] + lead, s.time[-1] - seconds, seconds):
+            rows = slice(*np.searchsorted(s.time, [start, start + seconds]))
+            if abs(s.v[rows]).max(initial=0) > 5 * signals.STILL:
+                starts.append(start)
+    if not starts:
+        raise LogError(f"{name} has no {seconds:g} s in which the arm moves. Record at least 10 s of motion.")
+    chosen = np.array(starts)[np.linspace(0, len(starts) - 1, min(count, len(starts))).round().astype(int)]
+    return chosen, np.arange(len(chosen)) % 4 == 2
+
+
+def _steps(window: float, step: float, count: int) -> tuple[int, int]:
+    if not (1e-4 <= step <= 0.02 and 2 * step <= window <= 1e5 * step and count >= 1):
+        raise OptionError(f"Use a step of 0.1 to 20 ms and at least one window of two steps, not {step} s and {window} s.")
+    stride = max(1, round(min(0.02, window / 5) / step))
+    return round(window / step / stride) * stride, stride
+
+
+def _at(times: Array, time: Array, signal: Array) -> Array:
+    return signals.interpolate(times.ravel(), time, signal).reshape(*times.shape, -1)
+
+
+def _observed(motion: Stretch, times: Array, observe: Sequence[str]) -> tuple[Observation, ...]:
+    if not observe or set(observe) - _SIGNALS.keys():
+        raise OptionError(f"Observe some of {', '.join(_SIGNALS)}, not {observe!r}.")
+    found = []
+    for name in observe:
+        signal, unit = _SIGNALS[name]
+        measured = scipy.interpolate.CubicSpline(motion.time, getattr(motion, signal))(times)
+        found.append(Observation(name, signal, measured, unit))
+    return tuple(found)
+
+
+def replay(
+    priors: Priors,
+    recording: Recording,
+    *,
+    window: float = 0.25,
+    windows: int = 96,
+    step: float = 0.002,
+    observe: Sequence[str] = ("position",),
+    weight: float = 1.0,
+) -> Experiment:
+    """Apply the measured torque from the measured state, in short windows, since open-loop replay soon diverges.
+
+    Args:
+        priors: The arm, with the filter and the torque's delay that its fit found.
+        recording: Its log.
+        window: The length of a window [s].
+        windows: The most windows to use. A quarter is held out.
+        step: Of the simulation [s].
+        observe: "position", "velocity" or both.
+        weight: This experiment's share of the cost.
+    """
+    (steps, stride), raw = _steps(window, step, windows), even_stretches(as_list(priors.robot, recording)[0])
+    if "torque" in observe:
+        raise OptionError("A replay is driven by torque, so observing it says nothing. Use `tracking` for that.")
+    smooth = signals.smooth(raw, POSITION_BAND * priors.cutoff, delay=priors.delay, torque_too=True)
+    start, held_out = _windows(recording.name, smooth, steps * step, windows, step)
+    motion, times = signals.join(smooth), start[:, None] + step * np.arange(steps + 1)
+    path = scipy.interpolate.CubicSpline(motion.time, motion.q)
+    # Semi-implicit Euler keeps velocity half a step behind position.
+    q, v, force = path(start), path(start - step / 2, 1), _at(times[:, :-1], motion.time, motion.tau)
+    seen = _observed(motion, times[:, stride::stride], observe)
+    link_side = priors.robot.torque_source == "link"
+    return Experiment(recording.name, step, stride, start, q, v, force, seen, held_out, weight, None, link_side)
+
+
+def _commands(recording: Recording, times: Array, step: float, velocity_target: bool) -> Array:
+    if recording.q_command is None:
+        raise LogError(f"{recording.name} holds no commanded positions. Record them, or name them: --columns q_cmd=...")
+    q, before, after = (_at(times + shift, recording.time, recording.q_command) for shift in (0, -step, step))
+    return np.stack([q, (after - before) / (2 * step) * velocity_target], axis=2)
+
+
+def _support(robot: Robot, q: Array) -> Array:
+    flat = q.reshape(-1, robot.n)
+    return rigid_torque(robot, flat, 0 * flat, 0 * flat).reshape(q.shape)
+
+
+def tracking(
+    priors: Priors,
+    recording: Recording,
+    *,
+    window: float = 1.0,
+    windows: int = 24,
+    step: float = 0.002,
+    observe: Sequence[str] = ("position", "torque"),
+    weight: float = 1.0,
+    gravity_compensation: bool = True,
+    velocity_target: bool = True,
+) -> Experiment:
+    """Follow the logged commands under a PD controller, whose gains and delay are fields to estimate.
+
+    Args:
+        priors: The arm.
+        recording: Its log, with commanded positions.
+        window: The length of a window [s]. Its first fifth, in which the start's error dies away, is not compared.
+        windows: The most windows to use. A quarter is held out.
+        step: Of the simulation [s].
+        observe: Some of "position", "velocity" and "torque".
+        weight: This experiment's share of the cost.
+        gravity_compensation: Whether the controller adds the URDF's gravity torque.
+        velocity_target: Whether its damping acts on the velocity's error, and not on the velocity itself.
+    """
+    robot, (steps, stride) = priors.robot, _steps(window, step, windows)
+    as_list(robot, recording)
+    smooth = signals.smooth(signals.resample(recording), max(15.0, POSITION_BAND * priors.cutoff))
+    start, held_out = _windows(recording.name, smooth, steps * step, windows, 0.0)
+    history = int(np.ceil(MAX_COMMAND_DELAY / step)) + 1
+    times = start[:, None] + step * np.arange(-history, steps + 1)
+    command, times = _commands(recording, times[:, :-1], step, velocity_target), times[:, history:]
+    motion = signals.join(smooth)
+    path = scipy.interpolate.CubicSpline(motion.time, motion.q)
+    force = _support(robot, path(times[:, :-1])) * gravity_compensation
+    sampled = times[:, stride::stride]
+    # Unfiltered, since the simulation is. A step's torque belongs to the time at which the step began.
+    raw = {"position": _at(sampled, recording.time, recording.q), "torque": _at(sampled - step, recording.time, recording.tau)}
+    seen = []
+    for observation in _observed(motion, sampled - step / 2, observe):
+        measured = raw.get(observation.name, observation.measured)
+        measured[:, : measured.shape[1] // 5] = np.nan
+        seen.append(Observation(observation.name, observation.signal, measured, observation.unit))
+    q, v, link_side = path(start), path(start - step / 2, 1), robot.torque_source == "link"
+    return Experiment(recording.name, step, stride, start, q, v, force, tuple(seen), held_out, weight, command, link_side)
+
+
+def controller_guess(priors: Priors, recording: Recording) -> list[Spec]:
+    """Broad priors on a PD controller's gains and delay, centred on a regression of torque on tracking error."""
+    robot, s = priors.robot, signals.join(signals.smooth(signals.resample(recording), 5.0, torque_too=True))
+    drive, best = s.tau - _support(robot, s.q), None
+    if robot.torque_source == "link":
+        drive = drive + priors.belief.mean[10 * robot.n : 11 * robot.n] * s.a
+    for delay in np.arange(0, MAX_COMMAND_DELAY, 0.002):
+        target = _commands(recording, s.time[:, None] - delay, 0.01, True)[:, 0]
+        columns = np.stack([target[:, 0] - s.q, target[:, 1] - s.v], axis=2).swapaxes(0, 1)
+        gains = np.linalg.pinv(columns) @ drive.T[:, :, None]
+        left = ((columns @ gains)[:, :, 0] - drive.T).var(1) / (drive.var(0) + 1e-12)
+        if best is None or np.log(left + 1e-9).sum() < np.log(best[0] + 1e-9).sum():
+            best = left, gains[:, :, 0], delay
+    assert best is not None
+    left, gains, delay = best
+    if np.median(left) > 0.5 or np.median(gains[:, 0]) <= 0:
+        raise LogError(
+            f"{recording.name}: the tracking error explains only {1 - min(np.median(left), 1):.0%} of the torque, so "
+            "this arm's controller is not a PD law with gravity compensation. Refine it by torque replay."
+        )
+    stiffness = np.maximum(gains[:, 0], 1e-3 * gains[:, 0].max())
+    specs = [parameter("command_delay", delay, 0.01, transform="identity", lower=0, upper=MAX_COMMAND_DELAY)]
+    for name, values in (("joint_target_ke", stiffness), ("joint_target_kd", np.maximum(gains[:, 1], 0.005 * stiffness))):
+        specs += [parameter(name, x, x, names=[joint]) for joint, x in zip(robot.joints, values, strict=True)]
+    return specs
+
+
+def link_pose(robot: Robot, link: str, measured: Array) -> Observation:
+    """A moving link's or the flange's pose in the URDF's root frame, as a tracker sees it.
+
+    `measured` has shape (windows, samples, 3) for positions [m], or (windows, samples, 4, 4) for whole poses. Those are
+    compared at three points 0.1 m along the link's axes, which weighs rotation against translation.
+    """
+    if link not in (*robot.links, robot.flange_link):
+        raise OptionError(f"Unknown link {link!r}. Use one of {', '.join([*robot.links, robot.flange_link])}.")
+    body, offset = (robot.links.index(link), np.eye(4)) if link in robot.links else (-1, robot.flange)
+    whole = np.ndim(measured) == 4
+    points = np.vstack([0.1 * np.eye(3), np.ones(3)]) if whole else np.eye(4)[3]
+
+    def simulated(state: State) -> Array:
+        poses = link_poses(robot, state.q.reshape(-1, robot.n))[:, body] @ offset
+        return np.asarray(poses.reshape(*state.q.shape[:3], 4, 4)[..., :3, :] @ points)
+
+    return Observation(f"pose of {link}", simulated, measured[..., :3, :] @ points if whole else measured, "m")

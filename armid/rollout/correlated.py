@@ -1,0 +1,73 @@
+"""Link inertials and joint terms that vary together, and are kept physical and within bounds by construction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid import inertia
+from armid.arrays import Array, Mask
+from armid.priors import Priors
+
+_MARGIN = 0.02  # of the nominal link, which every candidate's link must still contain
+
+
+@dataclass(frozen=True, eq=False)
+class Correlated:
+    """Vectors mean + root @ z that start with the inertials of `links` links.
+
+    Attributes:
+        planes: Rows A and values b, with A @ vector >= b for every feasible vector.
+        feasible: The whole test, which may be stricter than the planes and the links' physics.
+    """
+
+    mean: Array
+    root: Array
+    links: int
+    planes: tuple[Array, Array]
+    feasible: Callable[[Array], Mask]
+
+    def _cuts(self, z: Array, whitening: Array) -> tuple[Array, Array]:
+        """Each constraint as a plane in z that touches it: normals (K, M, d) and margins (K, M)."""
+        x, size = self.mean + z @ self.root.T, 10 * self.links
+        values, vectors = np.linalg.eigh(np.einsum("kjp,jpab->kjab", x[:, :size].reshape(len(x), -1, 10), whitening))
+        rows = np.einsum("jpab,kja,kjb->kjp", whitening, vectors[..., 0], vectors[..., 0])
+        normals = np.einsum("kjp,jpd->kjd", rows, self.root[:size].reshape(self.links, 10, -1))
+        fixed = np.broadcast_to(self.planes[0] @ self.root, (len(x), len(self.planes[0]), z.shape[1]))
+        margins = np.hstack([values[..., 0] - _MARGIN, x @ self.planes[0].T - self.planes[1]])
+        return np.concatenate([normals, fixed], axis=1), margins
+
+    def project(self, z: Array) -> Array:
+        """Feasible points near z, shape (K, d). Distance is in sigmas, so what the data fixed stays as it is."""
+        z, pending = z.copy(), np.arange(len(z))
+        whitening = np.array([inertia.whitening(link) for link in self.mean[: 10 * self.links].reshape(-1, 10)])
+        for _ in range(60 * bool(z.size)):  # Agmon's relaxation: step just past the most violated plane
+            normals, margins = self._cuts(z[pending], whitening)
+            length = np.maximum(np.linalg.norm(normals, axis=2), 1e-30)
+            depth = np.where(length > 1e-14, margins / length, 0)
+            broken = np.flatnonzero(depth.min(1) < -1e-12)
+            if not len(broken):
+                break
+            worst, pending = (broken, depth[broken].argmin(1)), pending[broken]
+            z[pending] -= (1.1 * depth[worst] / length[worst])[:, None] * normals[worst]
+        for shrink in [0.95] * 10 + [0.7] * 20 + [0.0]:
+            if (good := self.feasible(self.mean + z @ self.root.T)).all():
+                break
+            z[~good] *= shrink
+        return z
+
+
+def arm_planes(priors: Priors) -> tuple[Array, Array]:
+    """The bounds of an arm's priors that are linear in its parameters: all but those on inertia."""
+    n, (lower, upper) = priors.robot.n, priors.bounds
+    unit, rows, values = np.eye(14 * n), [], []
+    for k in [k for k in range(13 * n) if k >= 10 * n or k % 10 < 4]:
+        for side, bound in ((1, lower[k]), (-1, upper[k])):
+            if np.isfinite(bound):
+                centre = k < 10 * n and k % 10 > 0  # bounded as first moment - bound * mass
+                rows.append(side * (unit[k] - bound * unit[k - k % 10] * centre))
+                values.append(0.0 if centre else side * bound)
+    for j, ellipsoid in enumerate(priors.ellipsoids):
+        rows.append(ellipsoid @ unit[10 * j : 10 * j + 10])
+        values.append(0.0)
+    return np.array(rows), np.array(values)

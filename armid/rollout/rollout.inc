@@ -1,0 +1,81 @@
+// A whole rollout of one window, as the body of a Warp function. The caller defines N and STEP, the arm's time step.
+// On CUDA a thread has one candidate. On a CPU it has eight, in the lanes of one vector.
+#if defined(__CUDA_ARCH__)
+typedef float T;
+#define LANES 1
+#define CLAMP(x, limit) fminf(fmaxf(x, -(limit)), limit)
+#define ROUND(x) rintf(x)
+#else
+typedef float T __attribute__((ext_vector_type(8), aligned(4)));
+#define LANES 8
+#define CLAMP(x, limit) __builtin_elementwise_min(__builtin_elementwise_max(x, -(limit)), limit)
+#define ROUND(x) (((x) + 12582912.0f) - 12582912.0f)
+#endif
+#define LANE(x, l) ((float*)&(x))[l]
+#define EACH(j) for (int j = 0; j < N; ++j)
+
+const int K = parameters.shape[1], steps = force.shape[1], history = command.shape[1] - steps;
+const int window = thread / (K / LANES), first = thread % (K / LANES) * LANES;
+const bool tracking = history > 0;
+const T rate = 1.0f / dt;
+
+T all[17 * N + 1];
+for (int p = 0; p <= 17 * N; ++p) all[p] = *(const T*)(parameters.data + p * K + first);
+const T *links = all, *armature = all + 10 * N, *coulomb = all + 11 * N, *damping = all + 12 * N;
+const T *offset = all + 13 * N, *gain = all + 14 * N, *ke = all + 15 * N, *kd = all + 16 * N;
+T lag = all[17 * N] * rate;
+
+// Travel is summed apart from the start, which keeps rounding out of finite differences.
+T q[N], travel[N], v[N], a[N], s[N], c[N], u[N], f[N], drive[N], diagonal[N];
+const float* q0 = start_q.data + window * N;
+EACH(j) {
+    q[j] = q0[j];
+    travel[j] = 0.0f;
+    v[j] = start_v.data[window * N + j];
+    f[j] = CLAMP(v[j] * 1e6f, coulomb[j]);
+    diagonal[j] = armature[j] + dt * (damping[j] + kd[j]);
+}
+float* out = samples.data + (long long)window * samples.shape[1] * 4 * N * K + first;
+
+for (int t = 0, due = stride; t < steps; ++t) {
+    const float* feed = force.data + ((long long)window * steps + t) * N;
+    if (tracking) {
+        T target[2 * N];
+        for (int l = 0; l < LANES; ++l) {
+            const int whole = (int)LANE(lag, l);
+            const float part = LANE(lag, l) - whole;
+            const float* row = command.data + ((long long)window * (history + steps) + history + t - whole) * 2 * N;
+            for (int j = 0; j < 2 * N; ++j) LANE(target[j], l) = row[j] + part * (row[j - 2 * N] - row[j]);
+        }
+        EACH(j) drive[j] = feed[j] + ke[j] * ((target[j] - q0[j]) - travel[j]) + kd[j] * (target[N + j] - v[j]);
+    } else {
+        EACH(j) drive[j] = gain[j] * (feed[j] - offset[j]);
+    }
+    EACH(j) {
+        // Taylor series of half the angle, after taking out whole turns: exact to float precision.
+        const T h = 0.5f * (q[j] - 6.283185307f * ROUND(q[j] * 0.1591549431f)), x = h * h;
+        const T sh = h * (1.0f + x * (-1.0f / 6 + x * (1.0f / 120 + x * (-1.0f / 5040 + x * (1.0f / 362880 - x * (1.0f / 39916800))))));
+        const T ch = 1.0f + x * (-0.5f + x * (1.0f / 24 + x * (-1.0f / 720 + x * (1.0f / 40320 + x * (-1.0f / 3628800 + x * (1.0f / 479001600))))));
+        s[j] = 2.0f * sh * ch;
+        c[j] = 1.0f - 2.0f * sh * sh;
+        u[j] = drive[j] - damping[j] * v[j];
+    }
+    {
+        STEP
+    }
+    EACH(j) {
+        v[j] += dt * a[j];
+        travel[j] += dt * v[j];
+        q[j] = q0[j] + travel[j];
+    }
+    if (--due == 0) {
+        EACH(j) {
+            *(T*)(out + j * K) = q[j];
+            *(T*)(out + (N + j) * K) = v[j];
+            *(T*)(out + (2 * N + j) * K) = a[j];
+            *(T*)(out + (3 * N + j) * K) = (drive[j] - (dt * kd[j] + link_side * armature[j]) * a[j]) / gain[j] + offset[j];
+        }
+        out += 4 * N * K;
+        due = stride;
+    }
+}

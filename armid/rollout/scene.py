@@ -1,0 +1,88 @@
+"""What is simulated: its nominal values by field, and what its bodies, joints and shapes are called."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from armid import inertia
+from armid.arrays import Array
+from armid.fields import Owner
+from armid.priors import JOINT_FIELDS
+from armid.robot import Robot
+
+Values = dict[str, Array]
+"""For each field, an array of shape (candidates, owners, size)."""
+
+PAYLOAD_RADIUS = 0.05  # m. `payload_mass` is a ball of this size.
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """One world.
+
+    Attributes:
+        values: One candidate, with every field that the scene has.
+        robot: The arm, if the scene is a contact-free arm.
+        build: For any other scene: makes a `newton.ModelBuilder` of one world, given a solver's name.
+    """
+
+    values: Values
+    names: dict[Owner, tuple[str, ...]]
+    robot: Robot | None = None
+    build: Callable[[str], Any] | None = None
+
+
+def body_values(links: Array) -> Values:
+    """Newton's three body fields from inertials of shape (candidates, bodies, 10)."""
+    numbers = inertia.body_numbers(links)
+    return {"body_mass": numbers[..., :1], "body_com": numbers[..., 1:4], "body_inertia": numbers[..., 4:]}
+
+
+def body_inertials(values: Values) -> Array:
+    """The inverse of `body_values`."""
+    return inertia.from_body_numbers(np.concatenate([values[f"body_{x}"] for x in ("mass", "com", "inertia")], axis=-1))
+
+
+def arm_values(vectors: Array) -> Values:
+    """The fields in parameter vectors of shape (candidates, 14 n)."""
+    n = vectors.shape[1] // 14
+    joints = vectors[:, 10 * n :].reshape(-1, 4, n, 1).swapaxes(0, 1)
+    named = dict(zip((*JOINT_FIELDS, "torque_offset"), joints, strict=True))
+    return body_values(vectors[:, : 10 * n].reshape(-1, n, 10)) | named
+
+
+def carried(scene: Scene, values: Values) -> Array:
+    """The bodies' inertials with the payload, if there is one, merged into the last, shape (candidates, bodies, 10)."""
+    links = body_inertials(values)
+    if scene.robot is not None:
+        mass = values["payload_mass"][:, 0, 0]
+        ball = 0.4 * PAYLOAD_RADIUS**2 * mass[:, None, None] * np.eye(3)
+        links[:, -1] += inertia.moved(inertia.from_body(mass, values["payload_com"][:, 0], ball), scene.robot.flange)
+    return links
+
+
+def arm_vectors(scene: Scene, values: Values) -> Array:
+    """The inverse of `arm_values`, payload included."""
+    joints = [values[field][:, :, 0] for field in (*JOINT_FIELDS, "torque_offset")]
+    return np.concatenate([carried(scene, values).reshape(len(joints[0]), -1), *joints], axis=1)
+
+
+def arm_scene(robot: Robot, vector: Array) -> Scene:
+    """An arm with its drives off, no payload and no delay."""
+    zero = np.zeros((1, robot.n, 1))
+    extras = {"joint_target_ke": zero, "joint_target_kd": zero, "drive_gain": zero + 1}
+    extras |= {"payload_mass": zero[:, :1], "payload_com": np.zeros((1, 1, 3)), "command_delay": zero[:, :1]}
+    names: dict[Owner, tuple[str, ...]] = {"body": robot.links, "joint": robot.joints, "scene": (robot.name,)}
+    return Scene(arm_values(vector[None]) | extras, names, robot)
+
+
+def rows_of(values: Values, rows: slice | Any) -> Values:
+    """Some of the candidates."""
+    return {field: array[rows] for field, array in values.items()}
+
+
+def candidates(values: Values) -> int:
+    """How many there are."""
+    return len(values["body_mass"])
