@@ -9,7 +9,7 @@ from armid import inertia
 from armid.arrays import Array, Mask
 from armid.gaussian import square_root
 
-_CHAINS, _ROUNDS, _STEPS = 32, 3, 120
+_CHAINS, _ROUNDS, _STEPS = 32, 8, 50
 
 
 def truncated_draws(

@@ -23,3 +23,11 @@ class OptionError(ArmidError):
 
 class SolverError(ArmidError):
     """An optimiser or simulator found no valid answer."""
+
+
+class TrajectoryError(ArmidError):
+    """No trajectory meets the constraints, or a given one breaks them."""
+
+
+class RunError(ArmidError):
+    """An arm cannot be reached, or its run had to be stopped."""

@@ -78,6 +78,7 @@ class Robot:
         rated_payload: The heaviest tool that the arm may carry [kg], if known.
         notes: What was assumed or repaired while loading.
         urdf: The description's text, kept so that an export preserves its meshes and frames.
+        folder: Where that text came from, to find meshes by their relative paths. Empty for a built-in arm.
     """
 
     name: str
@@ -104,6 +105,7 @@ class Robot:
     rated_payload: float | None
     notes: tuple[str, ...]
     urdf: str
+    folder: str = ""
 
     def __post_init__(self) -> None:
         n = self.n

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -108,6 +109,8 @@ def load_robot(
     except ValidationError as error:
         raise OptionError(f"A robot option is wrong ({first_problem(error)}).") from None
     robot = assemble_robot(_read_description(path), settings)
+    if not path.resolve().is_relative_to(data_folder("robots").resolve()):
+        robot = replace(robot, folder=str(path.resolve().parent))
     for note in robot.notes:
         _log.warning(note)
     return robot

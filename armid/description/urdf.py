@@ -2,6 +2,7 @@
 
 import re
 import xml.etree.ElementTree as ET
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,6 +73,10 @@ class Tree:
             joints.append(self.joints[link])
             link = joints[-1].parent
         return joints[::-1]
+
+    def chain(self, links: Sequence[str]) -> list[Joint]:
+        """The joints that move a robot's links."""
+        return [self.joints[link] for link in links]
 
     def attachments(self, chain: list[Joint]) -> dict[str, tuple[int, Array]]:
         """For each link, the chain's body that carries it (-1: the base) and its pose there, other joints at zero."""

@@ -1,13 +1,14 @@
 """Experiments from an arm's log: replaying its torque, or following its commands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import scipy.interpolate
 
 from armid import signals
 from armid.arrays import Array, Mask
-from armid.dynamics import link_poses, rigid_torque
+from armid.dynamics import link_poses, rigid_regressor, rigid_torque
 from armid.errors import LogError, OptionError
 from armid.estimation.equations import POSITION_BAND, as_list, even_stretches
 from armid.fields import Spec
@@ -16,6 +17,7 @@ from armid.recording import Recording
 from armid.robot import Robot
 from armid.rollout.experiment import Experiment, Observation, State
 from armid.rollout.parameters import parameter
+from armid.rollout.scene import Values, arm_scene, carried
 from armid.signals import Stretch
 
 MAX_COMMAND_DELAY = 0.06  # s
@@ -58,6 +60,30 @@ def _observed(motion: Stretch, times: Array, observe: Sequence[str]) -> tuple[Ob
     return tuple(found)
 
 
+def _relative_mobility(priors: Priors, poses: Array, seconds: float) -> Callable[[Values], Array]:
+    """How much noise a candidate's replay shows on each joint, against the priors' arm.
+
+    A heavier candidate drifts less under the same error in torque, so a plain replay rewards inertia that the arm does
+    not have. Errors in the start and in the measured path do not shrink with inertia, and scaling them too would
+    reward a lighter arm. With both kinds present, the noise goes as the square root of the drift in `seconds`.
+    """
+    robot, n, scene = priors.robot, priors.robot.n, arm_scene(priors.robot, priors.belief.mean)
+    q = np.repeat(poses[:: -(-len(poses) // 8)], n, axis=0)
+    weightless, push = replace(robot, gravity=np.zeros(3)), np.tile(np.eye(n), (len(q) // n, 1))
+    linear = rigid_regressor(weightless, q, 0 * q, push).reshape(-1, n, n, 10 * n)
+
+    def mobility(values: Values) -> Array:
+        links = carried(scene, values).reshape(-1, 10 * n)
+        rotors = values["joint_armature"] * np.eye(n) * (robot.torque_source != "link")
+        inverse = np.linalg.inv(np.tensordot(links, linear, (1, 3)) + rotors[:, None])
+        free = np.einsum("kpjj->kpj", inverse)
+        decay = np.maximum(free * values["joint_damping"][:, None, :, 0] * seconds, 1e-3)
+        return np.asarray((free * (decay + np.expm1(-decay)) / decay**2).mean(1))
+
+    nominal = mobility(scene.values)
+    return lambda values: np.sqrt(mobility(values) / nominal)
+
+
 def replay(
     priors: Priors,
     recording: Recording,
@@ -88,7 +114,8 @@ def replay(
     path = scipy.interpolate.CubicSpline(motion.time, motion.q)
     # Semi-implicit Euler keeps velocity half a step behind position.
     q, v, force = path(start), path(start - step / 2, 1), _at(times[:, :-1], motion.time, motion.tau)
-    seen = _observed(motion, times[:, stride::stride], observe)
+    noise = _relative_mobility(priors, q, 0.7 * steps * step)
+    seen = tuple(replace(x, relative_noise=noise) for x in _observed(motion, times[:, stride::stride], observe))
     link_side = priors.robot.torque_source == "link"
     return Experiment(recording.name, step, stride, start, q, v, force, seen, held_out, weight, None, link_side)
 

@@ -1,6 +1,9 @@
 """Warp's device, and an experiment's arrays on it."""
 
+import functools
 import logging
+import os
+import tempfile
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +15,25 @@ from armid.errors import OptionError
 from armid.rollout.experiment import Experiment
 
 
+@functools.cache
+def start_warp() -> None:
+    """Initialise Warp. Its banner, and its C library's remark on a machine without CUDA, go to the debug log."""
+    wp.config.log_level = max(wp.config.log_level, logging.WARNING)
+    with tempfile.TemporaryFile() as remarks:
+        standard_error = os.dup(2)
+        try:
+            os.dup2(remarks.fileno(), 2)
+            wp.init()
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
+        remarks.seek(0)
+        logging.getLogger(__name__).debug(remarks.read().decode(errors="replace"))
+
+
 def find_device(name: str | None = None) -> Any:
     """The named Warp device. By default CUDA where there is one, else the CPU."""
-    level, wp.config.log_level = wp.config.log_level, max(wp.config.log_level, logging.WARNING)
-    try:
-        wp.init()
-    finally:
-        wp.config.log_level = max(level, logging.WARNING)
+    start_warp()
     try:
         return wp.get_preferred_device() if name is None else wp.get_device(name)
     except (ValueError, RuntimeError):

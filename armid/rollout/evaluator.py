@@ -92,18 +92,18 @@ class Evaluator(abc.ABC):
         built_in, own, costs = [], [], []
         for seen, weight in zip(experiment.observations, weights, strict=True):
             if isinstance(seen.signal, str):
-                arrays = np.nan_to_num(seen.measured), weight * ~np.isnan(seen.measured)
-                built_in.append([channel_start(experiment, seen.signal), *(upload(x, self.device) for x in arrays)])
+                built_in.append((seen, weight, channel_start(experiment, seen.signal), upload(seen.measured, self.device)))
             else:
                 own.append((seen, weight))
         for batch, samples in self._batches(values, experiment):
             totals = wp.zeros((samples.shape[0], candidates(batch)), dtype=float, device=self.device)
-            for arguments in built_in:
-                wp.launch(kernels.add_squares, totals.shape, [samples, *arguments, totals], device=self.device)
+            for seen, weight, channel, measured in built_in:
+                arguments = [samples, channel, measured, upload(seen.weights(weight, batch), self.device), totals]
+                wp.launch(kernels.add_squares, totals.shape, arguments, device=self.device)
             cost = totals.numpy().sum(0, dtype=float)
             if own:
                 state = _state(samples, batch, experiment)
-                cost = cost + sum(((seen.errors(state) * weight) ** 2).sum((1, 2, 3)) for seen, weight in own)
+                cost = cost + sum((seen.residuals(weight, state) ** 2).sum(1) for seen, weight in own)
             costs.append(np.where(np.isfinite(cost), cost, np.inf))
         return np.concatenate(costs)
 

@@ -39,6 +39,8 @@ class Observation:
         signal: "q", "v", "a" or "tau", or a function from a `State` to an array (candidates, windows, samples, ...).
         measured: Shape (windows, samples, ...). NaN marks what was not measured.
         sigma: The noise of one sample. By default it is estimated from the residuals, with their correlation.
+        relative_noise: For a noise that depends on the candidates: from their values, how large it is against the
+            nominal one's, shape (candidates, components).
     """
 
     name: str
@@ -46,6 +48,17 @@ class Observation:
     measured: Array
     unit: str = ""
     sigma: float | Array | None = None
+    relative_noise: Callable[[Values], Array] | None = None
+
+    def weights(self, nominal: Array, values: Values) -> Array:
+        """The factor on each candidate's errors, shape (candidates, components)."""
+        plain = np.ones((len(values["body_mass"]), int(np.prod(self.measured.shape[2:]))))
+        return nominal / (plain if self.relative_noise is None else self.relative_noise(values))
+
+    def residuals(self, nominal: Array, state: State) -> Array:
+        """The weighted errors, one row per candidate."""
+        weighted = self.errors(state) * self.weights(nominal, state.values).astype(np.float32)[:, None, None]
+        return weighted.reshape(len(weighted), -1)
 
     def errors(self, state: State) -> Array:
         """Simulated minus measured, shape (candidates, windows, samples, components)."""

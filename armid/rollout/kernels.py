@@ -85,7 +85,7 @@ def add_squares(
     samples: wp.array4d[float],
     channel: int,
     measured: wp.array3d[float],
-    weights: wp.array3d[float],
+    weights: wp.array2d[float],
     totals: wp.array2d[float],
 ) -> None:
     """Add each world's weighted squared errors in the channels from `channel` on."""
@@ -93,6 +93,7 @@ def add_squares(
     total = float(0.0)  # noqa: UP018, Warp needs the call to make a variable
     for sample in range(measured.shape[1]):
         for c in range(measured.shape[2]):
-            error = (samples[window, sample, channel + c, k] - measured[window, sample, c]) * weights[window, sample, c]
-            total += error * error
+            if not wp.isnan(measured[window, sample, c]):
+                error = (samples[window, sample, channel + c, k] - measured[window, sample, c]) * weights[k, c]
+                total += error * error
     totals[window, k] += total

@@ -1,0 +1,54 @@
+"""Resuming a run. Optimisers are seeded, so a second run asks the same questions, and a file of answers is its state."""
+
+import contextlib
+import hashlib
+import io
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import FileError
+from armid.files import PathLike, require_writable
+
+_APPLICATION = 0x61726D69  # "armi", which keeps armid out of anybody else's database
+
+
+def fingerprint(*parts: object) -> bytes:
+    """A hash of arrays and of plain values."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.digest()
+
+
+class Checkpoint:
+    """Answers by the hash of their question, in an SQLite file that stays whole however the process ends."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        require_writable(self.path)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not self.path.exists():
+            self._execute(f"PRAGMA application_id = {_APPLICATION}")
+        if self._execute("PRAGMA application_id") != [(_APPLICATION,)]:
+            raise FileError(f"{path} exists, and is not a checkpoint of armid. Choose another name.")
+        self._execute("CREATE TABLE IF NOT EXISTS answers (question BLOB PRIMARY KEY, answer BLOB)")
+
+    def _execute(self, statement: str, *values: bytes) -> list[tuple[bytes | int]]:
+        try:
+            with contextlib.closing(sqlite3.connect(self.path)) as database, database:
+                return database.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise FileError(f"Cannot use the checkpoint {self.path} ({error}). Delete it to start afresh.") from None
+
+    def recall(self, question: bytes, compute: Callable[[], Array]) -> Array:
+        """The stored answer, or else the computed one, which is then stored."""
+        for (stored,) in self._execute("SELECT answer FROM answers WHERE question = ?", question):
+            return np.asarray(np.load(io.BytesIO(bytes(stored)), allow_pickle=False))
+        answer, buffer = compute(), io.BytesIO()
+        np.save(buffer, answer)
+        self._execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", question, buffer.getvalue())
+        return answer

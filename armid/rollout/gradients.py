@@ -1,0 +1,121 @@
+"""Analytic gradients through Newton's Featherstone solver, handed out only after an audit against differences."""
+
+from dataclasses import replace
+
+import numpy as np
+import warp as wp
+
+from armid import inertia
+from armid.arrays import Array
+from armid.errors import SolverError
+from armid.fields import FIELDS
+from armid.rollout.evaluator import as_run, channel_start, drive_rows
+from armid.rollout.experiment import Experiment
+from armid.rollout.parameters import parameter
+from armid.rollout.problem import Problem
+from armid.rollout.reference import NewtonEvaluator, Worlds
+from armid.rollout.scene import Values, body_values, candidates, carried
+
+TOLERANCE = 0.1  # of the gradient's length, in units of the posterior's spread
+
+
+class TapeGradients:
+    """The gradient of a problem's costs. Call it with the problem and candidates (K, r)."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._evaluator = NewtonEvaluator(problem.parameters.scene, "featherstone", str(problem.evaluator.device))
+        self._worlds: dict[tuple[Experiment, int], Worlds] = {}
+
+    def _backward(self, values: Values, experiment: Experiment, weights: tuple[Array, ...]) -> Values:
+        """The derivative by each of Newton's arrays, the drives and the weights, with candidates first."""
+        count = candidates(values)
+        if (experiment, count) not in self._worlds:
+            self._worlds[experiment, count] = Worlds(self._evaluator, experiment, count, grad=True)
+        worlds = self._worlds[experiment, count]
+        model, flags = worlds.model, worlds.write(as_run(values, experiment))
+        # Every step needs buffers of its own: two that swap give a right loss and gradients of 1e17.
+        states = [model.state() for _ in range(experiment.steps + 1)]
+        clock = wp.array(np.arange(experiment.steps), dtype=int)
+        worlds.start(states[0], values)
+        with wp.Tape() as tape:
+            worlds.solver.notify_model_changed(flags)  # on the tape, or the inertials' gradients are silently zero
+            for t in range(experiment.steps):
+                worlds.step(clock[t : t + 1], states[t], states[t + 1], model.control(), worlds.contacts())
+        samples = worlds.samples.numpy()
+        seed = np.zeros_like(samples)
+        found = {}
+        for index, (seen, weight) in enumerate(zip(experiment.observations, weights, strict=True)):
+            assert isinstance(seen.signal, str)
+            part = slice(start := channel_start(experiment, seen.signal), start + seen.measured.shape[2])
+            errors = np.where(np.isnan(seen.measured)[..., None], 0, samples[:, :, part] - seen.measured[..., None])
+            own = seen.weights(weight, values)
+            seed[:, :, part] += errors * own.T**2
+            found[f"weights {index}"] = (errors**2).sum((0, 1)).T * own
+        tape.backward(grads={worlds.samples: wp.array(seed, dtype=float)})
+        found["drives"] = worlds.drives.grad.numpy().T.astype(float)
+        for name in [name for name in values if FIELDS[name].notify and hasattr(model, name)]:
+            if (grad := getattr(model, name).grad) is not None:
+                found[name] = grad.numpy().reshape(len(experiment.q), count, -1).sum(0, dtype=float)
+        tape.zero()
+        return found
+
+    def _arrays(self, values: Values, experiment: Experiment, weights: tuple[Array, ...]) -> Values:
+        """What `_backward` differentiates by."""
+        values = as_run(values, experiment)
+        arrays = values | body_values(carried(self._evaluator.scene, values))
+        arrays["body_inertia"] = inertia.tensor(arrays["body_inertia"])
+        arrays["drives"] = drive_rows(values, experiment.v.shape[1]).T
+        for index, (seen, weight) in enumerate(zip(experiment.observations, weights, strict=True)):
+            arrays[f"weights {index}"] = seen.weights(weight, values)
+        return {name: array.reshape(len(array), -1) for name, array in arrays.items()}
+
+    def __call__(self, problem: Problem, y: Array) -> Array:
+        """The chain rule's last link, from y to the arrays, is cheap, and is taken by differences."""
+        steps, gradient = 1e-4 * np.eye(y.shape[1]), np.zeros_like(y)
+        values, nearby = problem.decode(y), problem.decode((y[:, None] + steps).reshape(-1, y.shape[1]))
+        for experiment, weights in zip(problem.experiments, problem.weights, strict=True):
+            here, there = (self._arrays(x, experiment, weights) for x in (values, nearby))
+            with wp.ScopedDevice(self._evaluator.device):
+                found = self._backward(values, experiment, weights)
+            for name, adjoint in found.items():
+                change = there[name].reshape(*y.shape, -1) - here[name][:, None]
+                gradient += np.einsum("krp,kp->kr", change, adjoint) / 1e-4
+        return gradient
+
+
+def gradient_error(problem: Problem, provider: TapeGradients) -> float:
+    """How far the provider misses central differences of the problem's own evaluator, as a share of the gradient."""
+    y = problem.start + 2 * problem.scale * np.random.default_rng(0).choice([-1, 1], len(problem.start))
+    y = np.clip(y, problem.start - 0.5, problem.start + 0.5)
+    steps = np.clip(0.3 * problem.scale, 0.002, 0.1)
+    forward, backward = problem.costs(np.vstack([y + np.diag(steps), y - np.diag(steps)])).reshape(2, -1)
+    expected = (forward - backward) / (2 * steps) * problem.scale
+    error = np.linalg.norm(provider(problem, y[None])[0] * problem.scale - expected) / (np.linalg.norm(expected) + 1e-9)
+    return float(error) if np.isfinite(error) else np.inf
+
+
+def _cases(problem: Problem) -> dict[str, Problem]:
+    """Each experiment alone, since one that rests, slides or bounces fails in its own way. An arm also takes a load."""
+    cases = {}
+    for k, (experiment, weights) in enumerate(zip(problem.experiments, problem.weights, strict=True)):
+        cases[f"experiment {k + 1} ({experiment.name})"] = replace(problem, experiments=(experiment,), weights=(weights,))
+    if (robot := problem.parameters.scene.robot) is not None:
+        load = parameter("payload_mass", 0.03 * robot.inertials[:, 0].sum(), 0.003 * robot.inertials[:, 0].sum())
+        others = tuple(spec for spec in problem.parameters.specs if spec.field != "payload_mass")
+        loaded = replace(problem.parameters, specs=(*others, load))
+        cases["the arm with a payload"] = Problem.of(loaded, problem.experiments, problem.evaluator).focused()
+    return cases
+
+
+def audited_gradients(problem: Problem) -> TapeGradients:
+    """A provider for this problem, or an error that says where its gradients are wrong."""
+    advice = "Leave gradients off: every optimiser but stein works without them."
+    if own := [o.name for e in problem.experiments for o in e.observations if not isinstance(o.signal, str)]:
+        raise SolverError(f"Gradients cannot pass through the function of observation {own[0]!r}. {advice}")
+    provider = TapeGradients(problem)
+    errors = {name: gradient_error(case, provider) for name, case in _cases(problem).items()}
+    if failed := [f"by {error:.0%} on {name}" for name, error in errors.items() if error > TOLERANCE]:
+        raise SolverError(f"Analytic gradients are refused: they miss finite differences {', '.join(failed)}. {advice}")
+    return provider
+
+
