@@ -1,5 +1,6 @@
 """Rigid-body kinematics and dynamics of a robot over many samples. Pinocchio lives here."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,13 @@ def rigid_torque(robot: Robot, q: Array, v: Array, a: Array, inertials: Array | 
     for k, state in enumerate(_rows(q, v, a)):
         result[k] = pin.rnea(model, data, *state)
     return result
+
+
+def weight_function(robot: Robot) -> Callable[[Array], Array]:
+    """The nominal gravity torque [Nm] at one pose, quick enough for a control loop."""
+    model = pinocchio_model(robot)
+    data = model.createData()
+    return lambda q: np.array(pin.computeGeneralizedGravity(model, data, np.array(q)))
 
 
 def mass_matrix(robot: Robot, q: Array, inertials: Array | None = None) -> Array:

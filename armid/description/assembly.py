@@ -39,7 +39,7 @@ def _limits(chain: list[Joint], given: LimitSettings) -> Limits:
     return Limits(**values, flange_speed=np.array(given.flange_speed or np.inf), braking=braking)
 
 
-def _tool_inertials(tool: Tool) -> Array:
+def inertials_of(tool: Tool) -> Array:
     """A tool without a stated tensor counts as a ball as dense as water."""
     com = np.array(tool.com)
     if tool.inertia is None:
@@ -107,7 +107,7 @@ def assemble_robot(urdf: str, settings: Settings) -> Robot:
     flange_link = _flange_link(tree, chain[-1], settings.tip)
     flange = attached[flange_link][1]
     guessed, notes = _repair(inertials, np.vstack([placements[1:, :3, 3], flange[:3, 3]]), links)
-    tool = None if settings.tool is None else _tool_inertials(settings.tool)
+    tool = None if settings.tool is None else inertials_of(settings.tool)
     if tool is not None:
         inertials[-1] += inertia.moved(tool, flange)
     if locked := [j.name for j in tree.joints.values() if j.kind != "fixed" and j not in chain]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
-from armid.description.assembly import assemble_robot
-from armid.description.settings import Settings, read_settings
+from armid.arrays import Array
+from armid.description.assembly import assemble_robot, inertials_of
+from armid.description.settings import Settings, Tool, read_settings
 from armid.errors import OptionError, RobotError
 from armid.files import PathLike, data_folder, first_problem, read_bytes
 from armid.robot import Robot, TorqueSource
@@ -74,6 +76,17 @@ def _read_description(path: Path) -> str:
     return _expand_xacro(path) if uses_macros else text
 
 
+def _tool(values: Sequence[float]) -> Tool:
+    if np.shape(values) not in ((1,), (4,), (10,)) or not np.isfinite(values).all() or values[0] < 0:
+        raise OptionError(f"A tool is mass[,x,y,z[,xx,yy,zz,xy,xz,yz]], with a mass of 0 or more, but got {values}.")
+    return Tool(mass=values[0], com=list(values[1:4]) or [0, 0, 0], inertia=list(values[4:]) or None)
+
+
+def tool_inertials(values: Sequence[float]) -> Array:
+    """The inertials, in the flange frame, of a tool that is given as `load_robot` takes it."""
+    return inertials_of(_tool(values))
+
+
 def load_robot(
     source: PathLike,
     *,
@@ -100,10 +113,7 @@ def load_robot(
         raise OptionError(f"Unknown mounting {mounting!r}. Use {', '.join(MOUNTINGS)}, or three numbers for gravity.")
     options: dict[str, object] = {"base": base, "tip": tip, "torque_source": torque_source}
     options["gravity"] = MOUNTINGS[mounting] if isinstance(mounting, str) else mounting
-    if tool is not None:
-        if len(tool) not in (1, 4, 10):
-            raise OptionError(f"A tool is mass[,x,y,z[,xx,yy,zz,xy,xz,yz]], but got {len(tool)} numbers.")
-        options["tool"] = {"mass": tool[0], "com": list(tool[1:4]) or [0, 0, 0], "inertia": list(tool[4:]) or None}
+    options["tool"] = None if tool is None else _tool(tool)
     try:
         settings = Settings.model_validate(settings.model_dump() | {k: v for k, v in options.items() if v is not None})
     except ValidationError as error:

@@ -102,7 +102,7 @@ class Worlds:
         wp.launch(kernels.record, (windows, self.count, coordinates), arguments, [self.samples], device=self.device)
 
 
-class _Replay:
+class Replay:
     """Two steps of some worlds as a graph, which ends with the state back in its first buffer."""
 
     def __init__(self, worlds: Worlds) -> None:
@@ -120,15 +120,19 @@ class _Replay:
             self.worlds.step(self.clock, now, then, self.control, self.contacts)
             wp.launch(kernels.tick, 1, [self.clock], device=self.worlds.device)
 
-    def run(self, values: Values) -> Any:
+    def begin(self, values: Values) -> None:
+        """Give the worlds their values, and put them at their starts."""
         worlds = self.worlds
         worlds.solver.notify_model_changed(worlds.write(values))
         worlds.solver.reset(self.now)
         worlds.start(self.now, values)
+
+    def advance(self, steps: int) -> Any:
+        """Go on from where the worlds are, with the experiment's inputs from their first step. Returns the samples."""
         self.clock.zero_()
-        for _ in range((worlds.experiment.steps + 1) // 2):
+        for _ in range((steps + 1) // 2):
             wp.capture_launch(self.graph)
-        return worlds.samples
+        return self.worlds.samples
 
 
 class NewtonEvaluator(Evaluator):
@@ -137,18 +141,23 @@ class NewtonEvaluator(Evaluator):
     def __init__(self, scene: Scene, name: str = "mujoco", device: str | None = None) -> None:
         super().__init__(scene, device, (4096, 65_536))
         self.name, self.ignored = name, IGNORED[name]
-        self._replays: dict[tuple[Experiment, int], _Replay] = {}
+        self._replays: dict[tuple[Experiment, int], Replay] = {}
+
+    def replay(self, experiment: Experiment, needed: int) -> Replay:
+        """Worlds for some candidates. A model that is a little too large is reused, since building one takes a while."""
+        fitting = [count for e, count in self._replays if e is experiment and needed <= count <= 1.3 * needed + 2]
+        if not fitting:
+            if not self._replays:
+                _log.info("Starting Newton. Its first run on a machine compiles kernels for about 90 s.")
+            while len(self._replays) >= 16:
+                del self._replays[next(iter(self._replays))]
+            with wp.ScopedDevice(self.device):
+                self._replays[experiment, needed] = Replay(Worlds(self, experiment, needed))
+        return self._replays[experiment, min(fitting, default=needed)]
 
     def run(self, values: Values, experiment: Experiment) -> Any:
-        """See `Evaluator.run`. A model that is a little too large is reused, since building one takes a while."""
-        needed = candidates(values)
-        fitting = [count for e, count in self._replays if e is experiment and needed <= count <= 1.3 * needed + 2]
-        count = min(fitting, default=needed)
+        """See `Evaluator.run`."""
+        replay = self.replay(experiment, candidates(values))
         with wp.ScopedDevice(self.device):
-            if not fitting:
-                if not self._replays:
-                    _log.info("Starting Newton. Its first run on a machine compiles kernels for about 90 s.")
-                while len(self._replays) >= 16:
-                    del self._replays[next(iter(self._replays))]
-                self._replays[experiment, count] = _Replay(Worlds(self, experiment, count))
-            return self._replays[experiment, count].run(padded(values, count))
+            replay.begin(padded(values, replay.worlds.count))
+            return replay.advance(experiment.steps)

@@ -1,0 +1,1 @@
+"""One playback loop, and a thin driver for each kind of arm."""

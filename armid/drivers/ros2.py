@@ -1,0 +1,97 @@
+"""Any arm with a ROS 2 FollowJointTrajectory action, Kinova's Gen3 among them."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.drivers.link import TABLE_RATE, Sample, Tick, sdk
+from armid.errors import RunError
+from armid.export.ros_goal import goal_points
+from armid.readers.joint_names import match_joints
+from armid.robot import Robot
+
+_REMEDY = "Source your ROS 2 installation, and make armid's environment with --system-site-packages."
+_PATIENCE, _SILENCE = 5.0, 0.5  # s, for an answer and between joint states
+_SUCCEEDED = 4  # action_msgs/GoalStatus
+
+
+class Ros2:
+    """The driver `ros2`. Its address is the controller's name, such as /joint_trajectory_controller."""
+
+    meaning = "the effort of JointState: reading the log detects its unit and sign"
+
+    def __init__(self, robot: Robot, address: str, topic: str = "/joint_states") -> None:
+        self._ros, self._robot, self._topic = sdk("rclpy", _REMEDY), robot, topic
+        self._type = sdk("control_msgs.action", _REMEDY).FollowJointTrajectory
+        # Ctrl-C must leave ROS running, or the goal could not be cancelled.
+        self._ros.init(signal_handler_options=sdk("rclpy.signals", _REMEDY).SignalHandlerOptions.NO)
+        self._node = self._ros.create_node("armid")
+        self._samples: list[Sample] = []
+        self._names: list[str] = []
+        quality = sdk("rclpy.qos", _REMEDY).qos_profile_sensor_data
+        self._node.create_subscription(sdk("sensor_msgs.msg", _REMEDY).JointState, topic, self._receive, quality)
+        name = f"{address.removesuffix('/follow_joint_trajectory')}/follow_joint_trajectory"
+        self._action = sdk("rclpy.action", _REMEDY).ActionClient(self._node, self._type, name)
+
+    def _receive(self, message: Any) -> None:
+        order = match_joints(self._robot.joints, list(message.name))
+        if order is not None and len(message.position) == len(message.effort) == len(message.name):
+            self._names, stamp = [message.name[k] for k in order], message.header.stamp
+            signals = {"q": [message.position[k] for k in order], "tau": [message.effort[k] for k in order]}
+            self._samples.append(Sample(time.monotonic(), stamp.sec + 1e-9 * stamp.nanosec, dict(signals)))
+
+    def _wait(self, done: Callable[[], object], seconds: float, fault: str) -> None:
+        deadline = time.monotonic() + seconds
+        while not done():
+            if time.monotonic() > deadline:
+                raise RunError(fault)
+            self._ros.spin_once(self._node, timeout_sec=0.01)
+
+    def position(self) -> Array:
+        """See `Driver`."""
+        for _ in range(20):  # what was queued while nobody listened is stale
+            self._ros.spin_once(self._node, timeout_sec=0.0)
+        self._samples.clear()
+        self._wait(lambda: self._samples, _PATIENCE, f"{self._topic} gives no position and effort of this arm's joints")
+        return np.array(self._samples[-1].signals["q"])
+
+    def _goal(self, table: Array) -> Any:
+        goal, point_type = self._type.Goal(), sdk("trajectory_msgs.msg", _REMEDY).JointTrajectoryPoint
+        goal.trajectory.joint_names = self._names
+        for values in goal_points(table, TABLE_RATE):
+            when = values.pop("time_from_start")
+            goal.trajectory.points.append(point := point_type(**values))
+            point.time_from_start.sec, point.time_from_start.nanosec = when["sec"], when["nanosec"]
+        return goal
+
+    def play(self, table: Array, tick: Tick) -> None:
+        """See `Driver`. The controller gets the whole motion at once, so `tick` only records and watches."""
+        if not self._action.wait_for_server(timeout_sec=_PATIENCE):
+            raise RunError("the controller's action does not answer. Check its name with `ros2 action list`")
+        sent, result = self._action.send_goal_async(self._goal(table)), None
+        try:
+            self._wait(sent.done, _PATIENCE, "the controller did not answer the goal")
+            if not sent.result().accepted:
+                raise RunError("the controller rejected the goal. Check that it is active")
+            result, last = sent.result().get_result_async(), False
+            self._samples.clear()
+            while not (last or result.done()):
+                self._wait(lambda: self._samples, _SILENCE, f"the connection was lost: {self._topic} fell silent")
+                last = tick(self._samples.pop(0))[1]
+            self._wait(result.done, _PATIENCE, "the controller did not finish in time")
+            if result.result().status != _SUCCEEDED or result.result().result.error_code != 0:
+                raise RunError(f"the controller stopped the motion ({result.result().result.error_string})")
+        except BaseException:
+            self._wait(sent.done, _PATIENCE, "the controller does not answer, and may still move. Stop the arm by hand")
+            if sent.result().accepted and not (result and result.done()):
+                cancelled = sent.result().cancel_goal_async()
+                self._wait(cancelled.done, _PATIENCE, "the controller did not confirm the stop. Stop the arm by hand")
+            raise
+
+    def close(self) -> None:
+        """See `Driver`."""
+        self._node.destroy_node()
+        self._ros.shutdown()

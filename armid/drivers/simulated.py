@@ -1,0 +1,69 @@
+"""A simulated arm that differs from its URDF as a real one would, and logs what a real one would."""
+
+import itertools
+
+import numpy as np
+
+from armid import inertia
+from armid.arrays import Array
+from armid.drivers.link import Sample, Tick
+from armid.dynamics import mass_matrix
+from armid.regressor import torque_scale
+from armid.robot import Robot
+
+ENCODER_STEP = 2 * np.pi / 2**19  # rad
+
+
+def hidden_truth(robot: Robot, seed: int) -> Array:
+    """The 14 n parameters of one particular arm of this type."""
+    random, n, scale = np.random.default_rng([seed, 0]), robot.n, torque_scale(robot)
+    bare = robot.inertials.copy()
+    tool = np.zeros(10) if robot.tool is None else inertia.moved(robot.tool, robot.flange)
+    bare[-1] -= tool
+    mass, com, about_com = inertia.to_body(bare)
+    size = np.sqrt(np.trace(about_com, axis1=1, axis2=2) / mass)[:, None]
+    density = np.exp(random.normal(0, 0.1, n))
+    links = inertia.from_body(mass * density, com + 0.08 * size * random.normal(size=(n, 3)), about_com * density[:, None, None])
+    links[-1] += tool
+    rotor = 0.1 * np.diag(mass_matrix(robot, robot.home)).clip(0.02 * scale) if robot.armature is None else robot.armature
+    friction = scale * (0.015 if robot.torque_source == "link" else 0.2)
+    terms = np.array([rotor, friction, 0.8 * friction]) * np.exp(random.normal(0, 0.15, (3, n)))
+    return np.concatenate([links.ravel(), terms.ravel(), 0.005 * scale * random.normal(size=n)])
+
+
+def torque_noise(robot: Robot) -> Array:
+    """Of one sample [Nm]."""
+    return torque_scale(robot) * (0.005 if robot.torque_source == "link" else 0.02)
+
+
+class Simulated:
+    """The driver `sim`. `load` is a tool that the robot's description does not know, as inertials at the flange."""
+
+    meaning = "simulated torque in Nm, with gravity"
+
+    def __init__(self, robot: Robot, seed: int = 0, load: Array | None = None) -> None:
+        self.robot, self.truth, self._seed = robot, hidden_truth(robot, seed), seed
+        if load is not None:
+            self.truth[10 * robot.n - 10 : 10 * robot.n] += inertia.moved(load, robot.flange)
+        self.start = np.array(robot.home)
+
+    def position(self) -> Array:
+        """See `Driver`."""
+        return self.start
+
+    def play(self, table: Array, tick: Tick) -> None:
+        """See `Driver`."""
+        from armid.rollout.live import CYCLE, LiveArm
+
+        arm, noise, target = LiveArm(self.robot, self.truth, self.start), torque_noise(self.robot), self.start
+        random = np.random.default_rng([self._seed, int(abs(table).sum() * 1e3), int(self.truth[: 10 * self.robot.n].sum() * 1e6) % 2**32])
+        for count in itertools.count():
+            q, v, tau = arm.advance(target)
+            signals = {"q": np.round(q / ENCODER_STEP) * ENCODER_STEP, "dq": v, "tau": random.normal(tau, noise)}
+            command, last = tick(Sample(count * CYCLE, count * CYCLE, dict(signals)))
+            if last:
+                return
+            target = np.array(command)
+
+    def close(self) -> None:
+        """See `Driver`."""

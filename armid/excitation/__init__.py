@@ -1,0 +1,1 @@
+"""Trajectories that say the most about an arm, and are safe to run."""
