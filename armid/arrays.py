@@ -54,6 +54,17 @@ def numbers(name: str, values: ArrayLike, count: int) -> Array:
     return array
 
 
+def checked_states(n: int, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> tuple[Array, Array, Array]:
+    """A user's positions, velocities and accelerations as arrays of shape (N, n)."""
+    try:
+        states = np.array(np.broadcast_arrays(*(np.atleast_2d(x) for x in (q, v, a))), dtype=float)
+    except (TypeError, ValueError):
+        states = np.empty(0)
+    if states.ndim != 3 or states.shape[2] != n or not np.isfinite(states).all():
+        raise OptionError(f"q, v and a must be finite arrays of one shape, (N, {n}).")
+    return states[0], states[1], states[2]
+
+
 def rms(values: Array, axis: int | None = 0) -> Array:
     """Root mean square, over time unless told otherwise."""
     return np.asarray(np.sqrt(np.mean(np.square(values), axis=axis)))

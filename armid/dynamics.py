@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pinocchio as pin
+import scipy.spatial.transform
 
 from armid.arrays import Array
 from armid.robot import Robot
@@ -43,6 +44,17 @@ def rigid_torque(robot: Robot, q: Array, v: Array, a: Array, inertials: Array | 
     return result
 
 
+def flange_regressor(robot: Robot, q: Array, v: Array, a: Array) -> Array:
+    """The (N, 6, 10) matrices that turn a tool's inertials into the force and moment that hold it, all at the flange."""
+    model = pinocchio_model(robot)
+    frame = model.addFrame(pin.Frame("flange", robot.n, 0, pin.SE3(np.array(robot.flange)), pin.FrameType.OP_FRAME))
+    data, result = model.createData(), np.empty((len(q), 6, 10))
+    for k, state in enumerate(_rows(q, v, a)):
+        pin.rnea(model, data, *state)
+        result[k] = pin.frameBodyRegressor(model, data, frame)
+    return result
+
+
 def weight_function(robot: Robot) -> Callable[[Array], Array]:
     """The nominal gravity torque [Nm] at one pose, quick enough for a control loop."""
     model = pinocchio_model(robot)
@@ -54,6 +66,14 @@ def mass_matrix(robot: Robot, q: Array, inertials: Array | None = None) -> Array
     """The (n, n) joint-space inertia at one pose, without rotors."""
     model = pinocchio_model(robot, inertials)
     return np.array(pin.crba(model, model.createData(), np.array(q))).reshape(robot.n, robot.n)
+
+
+def axis_frames(robot: Robot) -> Array:
+    """For each link, the (4, 4) pose of a frame whose z axis is the joint's."""
+    frames = np.tile(np.eye(4), (robot.n, 1, 1))
+    for frame, axis in zip(frames, robot.axes, strict=True):
+        frame[:3, :3] = scipy.spatial.transform.Rotation.align_vectors([np.array(axis)], [[0, 0, 1]])[0].as_matrix()
+    return frames
 
 
 def link_poses(robot: Robot, q: Array) -> Array:

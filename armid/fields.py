@@ -45,7 +45,6 @@ FIELDS = {
     "command_delay": Field("scene", "s"),
     "start_position": Field("experiment", "m", 3, signed=True),
     "start_velocity": Field("experiment", "m/s", 3, signed=True),
-    "clock_offset": Field("experiment", "s", signed=True),
 }
 _SLIDING_UNITS = {"kg m^2": "kg", "Nm": "N", "Nm s/rad": "N s/m", "Nm/rad": "N/m"}
 

@@ -1,11 +1,13 @@
 """Versioned JSON, and writes that leave either the old files or the new ones."""
 
+import hashlib
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from armid.errors import FileError
@@ -105,6 +107,14 @@ class Saved:
             return TypeAdapter(cls).validate_python(document)
         except ValidationError as error:
             raise FileError(f"{path} is corrupt ({first_problem(error)}). Restore it, or create it again.") from None
+
+
+def fingerprint(*parts: object) -> str:
+    """A hash of arrays and of plain values."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()
 
 
 def data_folder(name: str) -> Path:

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armid import joint_terms
-from armid.arrays import Array, require_shapes
+from armid.arrays import Array, checked_states, require_shapes
 from armid.dynamics import rigid_regressor, rigid_torque
-from armid.errors import OptionError
 from armid.files import Saved
 from armid.gaussian import Posterior, Status, spread
 from armid.regressor import with_joint_columns
@@ -151,28 +150,19 @@ class Fit(Saved):
         """One realisation of the links' inertials, about each link's origin, shape (n, 10)."""
         return self.posterior.mean[: 10 * self.robot.n].reshape(-1, 10)
 
-    def _states(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> tuple[Array, Array, Array]:
-        try:
-            states = np.array(np.broadcast_arrays(*(np.atleast_2d(x) for x in (q, v, a))), dtype=float)
-        except (TypeError, ValueError):
-            states = np.empty(0)
-        if states.ndim != 3 or states.shape[2] != self.robot.n or not np.isfinite(states).all():
-            raise OptionError(f"q, v and a must be finite arrays of one shape, (N, {self.robot.n}).")
-        return states[0], states[1], states[2]
-
     def _load(self, q: Array, v: Array, a: Array) -> Array:
         scale = self.choices.inertial_scale
         return rigid_torque(self.robot, q, np.sqrt(scale) * v, scale * a, self.inertials)
 
     def torque(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """What the arm's torque signal would read [Nm], with gravity, friction and the mean offset, shape (N, n)."""
-        q, v, a = self._states(q, v, a)
+        q, v, a = checked_states(self.robot.n, q, v, a)
         load = self._load(q, v, a)
         return load + joint_terms.joint_torque(self.posterior.mean, q, v, a, load, self.choices.transition)
 
     def torque_std(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """One sigma [Nm] of `torque` from the parameters' uncertainty, without sensor noise, shape (N, n)."""
-        states, scale = self._states(q, v, a), self.choices.inertial_scale
+        states, scale = checked_states(self.robot.n, q, v, a), self.choices.inertial_scale
         result = np.empty_like(states[0])
         for start in range(0, len(result), 2000):
             x, y, z = (state[start : start + 2000] for state in states)

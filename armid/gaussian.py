@@ -26,6 +26,13 @@ def spread(rows: Array, covariance: Array) -> Array:
     return np.asarray(np.sqrt(np.maximum(((rows @ covariance) * rows).sum(-1), 0)))
 
 
+def conditioned(mean: Array, covariance: Array, rows: Array, values: Array, std: float) -> tuple[Array, Array]:
+    """The belief after learning that rows @ x = values, each give or take `std`."""
+    gain = np.linalg.solve(rows @ covariance @ rows.T + std**2 * np.eye(len(rows)), rows @ covariance).T
+    kept = np.eye(len(mean)) - gain @ rows
+    return mean + gain @ (values - rows @ mean), kept @ covariance @ kept.T + std**2 * gain @ gain.T
+
+
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """A parameter vector's estimate and covariance, beside those it started from."""

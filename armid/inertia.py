@@ -48,6 +48,12 @@ def body_numbers(inertials: Array) -> Array:
     return np.concatenate([mass[..., None], com, about_com[..., ROWS, COLUMNS]], axis=-1)
 
 
+def body_jacobian(inertials: Array) -> Array:
+    """The (10, 10) derivative of one body's `body_numbers`."""
+    step = 1e-6 * np.maximum(abs(inertials), 1e-3 * abs(inertials[0]))
+    return np.asarray((body_numbers(inertials + np.diag(step)) - body_numbers(inertials - np.diag(step))).T / (2 * step))
+
+
 def from_body_numbers(numbers: Array) -> Array:
     """The inverse of `body_numbers`."""
     return from_body(numbers[..., 0], numbers[..., 1:4], tensor(numbers[..., 4:]))
@@ -104,6 +110,15 @@ def metric(inertials: Array) -> Array:
     """The (10, 10) Hessian of the log-det divergence at a body: a step of length one changes it by its own size."""
     flat = whitening(inertials).reshape(10, 16)
     return flat @ flat.T
+
+
+def changed_by(body: Array, change: Array) -> Array:
+    """A body plus a change. What a removal would take beyond a hundredth of the body, in any direction, is left."""
+    if is_physical(body + change):
+        return body + change
+    root = np.linalg.cholesky(to_pseudo(body))
+    values, vectors = np.linalg.eigh(np.tensordot(body + change, whitening(body), 1))
+    return from_pseudo(root @ (vectors * values.clip(0.01)) @ vectors.T @ root.T)
 
 
 def shared_out(total: Array, parts: Array) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy.linalg
 
 from armid import inertia
 from armid.arrays import Array, Mask, require_shapes
@@ -13,6 +14,7 @@ from armid.fields import FIELDS, Spec, Transform, joint_unit
 from armid.files import Saved
 from armid.fit import Fit
 from armid.gaussian import Posterior, Status, spread
+from armid.payload import Payload
 from armid.robot import Robot
 
 BOUND = 5.0  # sigmas
@@ -33,8 +35,9 @@ def field_values(vector: Array) -> Array:
 
 def field_jacobian(vector: Array) -> Array:
     """The (13 n, 14 n) derivative of `field_values`."""
-    step = 1e-6 * np.maximum(abs(vector), 1e-4)
-    return np.asarray((field_values(vector + np.diag(step)) - field_values(vector - np.diag(step))).T / (2 * step))
+    n = len(vector) // 14
+    links = map(inertia.body_jacobian, vector[: 10 * n].reshape(n, 10))
+    return np.asarray(scipy.linalg.block_diag(*links, np.eye(3 * n, 4 * n)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,6 +99,11 @@ class Priors(Saved):
     def inertials(self) -> Array:
         """The estimated links, about their origins, shape (n, 10)."""
         return self.belief.mean[: 10 * self.robot.n].reshape(-1, 10)
+
+    @property
+    def joint_terms(self) -> Array:
+        """The estimated armature, friction and damping, shape (3, n)."""
+        return self.belief.mean[10 * self.robot.n : 13 * self.robot.n].reshape(3, -1)
 
     def links_hold(self, links: Array) -> Mask:
         """For inertials (..., n, 10), whether each link is physical, inside its ellipsoid and within its bounds."""
@@ -162,8 +170,26 @@ def with_independent(belief: Posterior, part: slice, mean: Array, std: Array) ->
     return Posterior(*arrays)
 
 
-def make_priors(fit: Fit) -> Priors:
-    """Newton's fields from a fit: the best fit of Newton's own model to the data, which knows less about friction."""
+def _with_payload(robot: Robot, belief: Posterior, payload: Payload) -> Posterior:
+    if payload.robot.joints != robot.joints:
+        raise OptionError(f"The payload was found on {payload.robot.name}, not on {robot.name}. Pass this arm's.")
+    last, to_link = slice(10 * robot.n - 10, 10 * robot.n), inertia.moved(np.eye(10), robot.flange).T
+    mean, covariance, prior_mean, prior_covariance = (np.array(x) for x in vars(belief).values())
+    mean[last] = inertia.changed_by(mean[last], to_link @ payload.inertials)
+    covariance[last, last] += (own := to_link @ payload.covariance @ to_link.T)
+    size = to_link * abs(payload.mass) * 0.1 ** np.r_[0, 1, 1, 1, [2] * 6]  # a tool of that mass, before its data
+    prior_covariance[last, last] += own + size @ size.T
+    return Posterior(mean, covariance, prior_mean, prior_covariance)
+
+
+def make_priors(fit: Fit, *, payload: Payload | None = None) -> Priors:
+    """Newton's fields from a fit: the best fit of Newton's own model to the data, which knows less about friction.
+
+    A payload that was found against this fit becomes part of the last link.
+    """
+    if not isinstance(fit, Fit):
+        raise OptionError(f"Priors are made from a fit, not a {type(fit).__name__}. Call `identify` first.")
+    ellipsoids = np.array(fit.ellipsoids)
     robot, n, belief, errors = fit.robot, fit.robot.n, fit.simulator, fit.errors
     notes = [
         f"With only Coulomb and viscous friction, as Newton has it, the torque error is "
@@ -174,11 +200,14 @@ def make_priors(fit: Fit) -> Priors:
         belief = with_independent(belief, slice(10 * n, 11 * n), rotor, 0.3 * rotor)
         origin = "no datasheet gives it, so it is zero" if robot.armature is None else "armature is the datasheet's"
         notes.append(f"Link-side sensors see neither the rotors nor the motors' friction: {origin}.")
+    if payload is not None and payload.found:
+        belief, ellipsoids[-1] = _with_payload(robot, belief, payload), 0
+        notes.append(f"{robot.links[-1]} includes the payload: {payload.verdict}")
     return Priors(
         robot=robot,
         specs=make_specs(robot, belief),
         belief=belief,
-        ellipsoids=fit.ellipsoids,
+        ellipsoids=ellipsoids,
         cutoff=fit.choices.cutoff,
         delay=float(np.mean([log.delay for log in fit.logs])),
         sources=tuple(log.sha256 for log in fit.logs),

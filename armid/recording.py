@@ -1,15 +1,15 @@
 """What an arm logged while it moved."""
 
 import gzip
-import hashlib
 import io
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from armid.arrays import Array, require_shapes
-from armid.files import PathLike, write_files
+from armid.files import PathLike, fingerprint, write_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +46,10 @@ class Recording:
     def __repr__(self) -> str:
         return f"Recording({self.name!r}, {len(self.time)} samples, {self.time[-1] - self.time[0]:.1f} s)"
 
-    @property
+    @cached_property
     def sha256(self) -> str:
         """A hash of time, position and torque, which ties a result to its data."""
-        digest = hashlib.sha256()
-        for signal in (self.time, self.q, self.tau):
-            digest.update(np.ascontiguousarray(signal).data)
-        return digest.hexdigest()
+        return fingerprint(self.time, self.q, self.tau)
 
     def save(self, path: PathLike) -> None:
         """Write the plain log, atomically, and gzipped if the name ends in .gz."""

@@ -8,6 +8,7 @@ import numpy as np
 from armid.arrays import Array, require_shapes
 
 JointKind = Literal["revolute", "continuous", "prismatic"]
+Controller = Literal["franka", "ur", "kuka", "kinova"]
 TorqueSource = Literal["link", "motor", "unknown"]
 
 
@@ -72,6 +73,7 @@ class Robot:
         drive_gains: Joint torque per motor current [Nm/A], shape (n,), if known.
         drive_gain_error: Their relative standard deviation, shape (n,), if they were calibrated.
         armature: Rotor inertia seen at each joint [kg m^2], shape (n,), if known.
+        controller: Whose format a payload is written in.
         rate: Rate of the arm's controller [Hz].
         home: A collision-free pose [rad], shape (n,).
         collision_exempt: Pairs of bodies whose capsules touch where the real parts cannot.
@@ -100,6 +102,7 @@ class Robot:
     drive_gains: Array | None
     drive_gain_error: Array | None
     armature: Array | None
+    controller: Controller | None
     rate: float
     home: Array
     rated_payload: float | None

@@ -58,10 +58,18 @@ def _differentiated(time: Array, q: Array, tau: Array, command: Array | None) ->
 
 
 def resample(recording: Recording) -> list[Stretch]:
-    """Even, unfiltered samples, split at gaps. Fast logs are averaged in blocks, which keeps noise from aliasing."""
+    """A recording's `even` samples."""
+    return even(recording.time, recording.q, recording.tau, recording.q_command)
+
+
+def even(stamps: Array, *signals: Array | None) -> list[Stretch]:
+    """Even, unfiltered samples of position, torque and perhaps commands, split at gaps.
+
+    Fast logs are averaged in blocks, which keeps noise from aliasing.
+    """
     stretches = []
-    for rows in gapless(recording.time):
-        time = recording.time[rows]
+    for rows in gapless(stamps):
+        time = stamps[rows]
         if len(time) < 8:
             continue
         block = max(1, int((len(time) - 1) / (time[-1] - time[0]) / WORKING_RATE + 0.05))
@@ -70,7 +78,7 @@ def resample(recording: Recording) -> list[Stretch]:
             continue
         q, tau, *command = (
             interpolate(grid, time, x[rows]).reshape(-1, block, x.shape[1]).mean(1)
-            for x in (recording.q, recording.tau, recording.q_command)
+            for x in signals
             if x is not None
         )
         stretches.append(_differentiated(grid.reshape(-1, block).mean(1), q, tau, command[0] if command else None))

@@ -116,6 +116,7 @@ def assemble_robot(urdf: str, settings: Settings) -> Robot:
     for capsule in settings.capsules:
         body, pose = place(capsule.link)
         capsules.append(Capsule(body, np.array([capsule.a, capsule.b]) @ pose[:3, :3].T + pose[:3, 3], capsule.radius))
+    rotors = np.concatenate([floats(joint.element.find("dynamics"), "armature", [0]) for joint in chain]).clip(0)
     limits = _limits(chain, settings.limits)
     middle = (np.maximum(limits.lower, -1e3) + np.minimum(limits.upper, 1e3)) / 2
     return Robot(
@@ -137,7 +138,8 @@ def assemble_robot(urdf: str, settings: Settings) -> Robot:
         torque_source=settings.torque_source,
         drive_gains=per_joint("drive_gains"),
         drive_gain_error=per_joint("drive_gain_error"),
-        armature=per_joint("armature"),
+        armature=rotors if settings.armature is None and (rotors > 0).any() else per_joint("armature"),
+        controller=settings.controller,
         rate=settings.rate,
         home=middle if settings.home is None else numbers("home", settings.home, n),
         rated_payload=settings.rated_payload,

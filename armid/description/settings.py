@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFlo
 
 from armid.errors import RobotError
 from armid.files import first_problem, read_bytes, require_version
-from armid.robot import TorqueSource
+from armid.robot import Controller, TorqueSource
 
 VERSION = 1
 Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
@@ -75,6 +75,7 @@ class Settings(Section):
     drive_gains: PerJoint = None
     drive_gain_error: PerJoint = None
     armature: list[NonNegativeFloat] | None = None
+    controller: Controller | None = None
     rate: Annotated[float, Field(ge=10, le=10_000)] = 1000.0
     home: list[float] | None = None
     rated_payload: PositiveFloat | None = None

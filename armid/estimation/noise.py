@@ -31,7 +31,7 @@ class Noise:
         return np.asarray(np.sqrt(self.robust / self.redundancy) / self.sigma)
 
 
-def _redundancy(residual: Array, first: Indices) -> float:
+def redundancy_of(residual: Array, first: Indices) -> float:
     """Integrated autocorrelation up to its first zero (Geyer 1992), times the factor by which errors repeat."""
     correlation = scipy.signal.correlate(residual, residual)[len(residual) - 1 :]
     if correlation[0] <= 0:
@@ -55,7 +55,7 @@ def estimate_noise(
         spent: The degrees of freedom that it took from each joint's data, which make residuals look too small.
     """
     trimmed = residual * np.sqrt(previous.robust)
-    redundancy = np.array([_redundancy(column, first) for column in trimmed.T])
+    redundancy = np.array([redundancy_of(column, first) for column in trimmed.T])
     rows = np.maximum(equations.coverage.sum(0), 1)
     variance = (trimmed**2).sum(0) / np.maximum(rows - spent * redundancy, 0.2 * rows)
     size = equations.mean_square(torque)

@@ -83,6 +83,15 @@ def drop_spikes(raw: RawLog) -> None:
     raw.drop(spikes, "a spike in position or torque")
 
 
+def split_at_jumps(raw: RawLog) -> None:
+    """No arm jumps. Where the positions do, pieces were joined under one clock, and a gap is put between them."""
+    step = abs(np.diff(raw.signals["q"], axis=0)).max(1)
+    jumps = (step > 0.05) & (step > 25 * np.diff(raw.time)) & (step > 10 * np.quantile(step, 0.9))
+    if jumps.any():
+        raw.signals["time"] = raw.signals["time"] + np.r_[0, np.cumsum(jumps)][:, None]
+        raw.notes.append(f"The positions jump {jumps.sum()} time(s). Each jump is taken as a gap of a second.")
+
+
 def drop_saturated(raw: RawLog, joints: tuple[str, ...]) -> None:
     """Remove samples at which a moving joint's torque sits at one extreme value far more often than near it."""
     q, tau = raw.signals["q"], raw.signals["tau"]

@@ -23,10 +23,10 @@ def _unit(raw: RawLog) -> str:
     return (dated or [u for u in units if step * _UNITS[u] < 0.45] or ["ns"])[0]
 
 
-def to_seconds(raw: RawLog) -> None:
+def to_seconds(raw: RawLog, *, keep_origin: bool = False) -> None:
     """Convert the stamps to seconds."""
     unit = _unit(raw)
-    raw.signals["time"] = (raw.signals["time"] - np.median(raw.time)) * _UNITS[unit]
+    raw.signals["time"] = (raw.signals["time"] - np.median(raw.time) * (not keep_origin)) * _UNITS[unit]
     if _UNITS[unit] != 1:
         raw.notes.append(f"Time was read as {unit}.")
 

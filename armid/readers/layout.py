@@ -107,7 +107,17 @@ def _listing(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:12]) + ", ..." * (len(names) > 12)
 
 
-def find_layout(header: Sequence[str], joints: Sequence[str], column_map: str | None) -> Layout:
+def named_layout(header: Sequence[str], signal: str, wanted: Sequence[str]) -> Layout:
+    """Time, and one signal whose columns have fixed names. `|` separates a name's spellings."""
+    names, units = zip(*map(_without_unit, header), strict=True)
+    found = [next((k for k, name in enumerate(names) if re.fullmatch(x, _stem(name))), -1) for x in wanted]
+    if -1 in found or (time := _clock(names)) is None:
+        needed = ", ".join(["time", *(x.split("|")[0] for x in wanted)])
+        raise LogError(f"it needs the columns {needed}, but has {_listing(header)}. Name them so.")
+    return Layout({"time": time, signal: found}, {"time": units[time[0]], signal: units[found[0]]})
+
+
+def find_layout(header: Sequence[str], joints: Sequence[str], column_map: str | None, *, torque: bool = True) -> Layout:
     """Recognise a table's columns. A file without a header has empty names. The map overrides what it names."""
     names, units = zip(*map(_without_unit, header), strict=True) if header else ((), ())
     mapped = _mapped(column_map, header, joints) if column_map else {}
@@ -125,7 +135,7 @@ def find_layout(header: Sequence[str], joints: Sequence[str], column_map: str | 
     if "q" not in columns:
         seen = f"found no joint positions among {_listing(header)}" if any(header) else "it has no header"
         raise LogError(f"{seen}. Name its {len(header)} columns, for example {_EXAMPLE}.")
-    if ("tau" in columns) == ("i" in columns):
+    if torque and ("tau" in columns) == ("i" in columns):
         models = [header[which[0]] for stem, which in groups.items() if _NOT_MEASURED.fullmatch(stem)]
         hint = f" {models[0]!r} is a controller's output, not a measurement of the whole torque." if models else ""
         raise LogError(f"it needs one measured torque or current per joint.{hint} Record it, or name it: {_EXAMPLE}.")

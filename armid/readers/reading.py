@@ -91,6 +91,7 @@ def _clean(raw: RawLog, robot: Robot, rate: float | None, degrees: bool | None) 
     raw.notes += positions.to_radians(robot, raw.time, raw.signals, degrees)
     cleaning.drop_spikes(raw)
     cleaning.require_samples(raw)
+    cleaning.split_at_jumps(raw)
     cleaning.drop_saturated(raw, robot.joints)
     if (gaps := len(signals.gapless(raw.time)) - 1) > 0:
         raw.notes.append(f"Split at {gaps} gap{'s' * (gaps > 1)}, the longest {np.diff(raw.time).max():.3g} s.")

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,31 +56,45 @@ def _gather(blocks: Iterable[Any], layout: Layout) -> RawLog:
     return RawLog({signal: np.concatenate(parts.pop(signal)) for signal in layout.columns}, units)
 
 
-def from_text(path: Path, joints: Sequence[str], column_map: str | None) -> RawLog:
-    """Read a delimited text file, gzipped or not."""
-    notes: list[str] = []
+def _open_text(path: Path, notes: list[str]) -> tuple[text.Dialect, Iterator[list[str]], list[str]]:
+    """The dialect, the blocks of rows, and the lines above them."""
     blocks = text.read_lines(path, notes)
     if not (first := next(blocks, [])):
         raise LogError("it is empty. Pass the robot's log.")
     dialect = text.sniff(first)
-    lines = itertools.chain([first[dialect.first_row :]], blocks)
-    if any(ros.ECHO_HEADER in line.lower() for line in first[: dialect.first_row + 1]):
-        rows = (dialect.fields(line) for block in lines for line in block)
-        raw = ros.from_messages(ros.echo_messages(rows), joints)
-        raw.notes += notes
-        return raw
-    layout = find_layout(dialect.header, joints, column_map)
+    return dialect, itertools.chain([first[dialect.first_row :]], blocks), first[: dialect.first_row]
+
+
+def _text_rows(dialect: text.Dialect, blocks: Iterator[list[str]], layout: Layout, notes: list[str]) -> RawLog:
     used, sizes = sorted({k for which in layout.columns.values() for k in which}), []
 
     def parse(block: list[str]) -> Any:
         sizes.append(len(block))
         return text.parse_rows(block, dialect, used)
 
-    raw = _gather(map(parse, lines), layout)
+    raw = _gather(map(parse, blocks), layout)
     if broken := sum(sizes) - len(raw):
         notes.append(dropped(broken, "cut short, or with more or fewer cells than the rest"))
     raw.notes += notes
     return raw
+
+
+def from_text(path: Path, joints: Sequence[str], column_map: str | None) -> RawLog:
+    """Read an arm's delimited text file, gzipped or not."""
+    notes: list[str] = []
+    dialect, blocks, above = _open_text(path, notes)
+    if not any(ros.ECHO_HEADER in line.lower() for line in above):
+        return _text_rows(dialect, blocks, find_layout(dialect.header, joints, column_map), notes)
+    raw = ros.from_messages(ros.echo_messages(dialect.fields(line) for block in blocks for line in block), joints)
+    raw.notes += notes
+    return raw
+
+
+def from_text_columns(path: Path, layout: Callable[[Sequence[str]], Layout]) -> RawLog:
+    """Read the columns of a text file that a function of its header chooses."""
+    notes: list[str] = []
+    dialect, blocks, _ = _open_text(path, notes)
+    return _text_rows(dialect, blocks, layout(dialect.header), notes)
 
 
 def from_frame(frame: Any, joints: Sequence[str], column_map: str | None) -> RawLog:

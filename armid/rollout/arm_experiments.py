@@ -8,14 +8,14 @@ import scipy.interpolate
 
 from armid import signals
 from armid.arrays import Array, Mask
-from armid.dynamics import link_poses, rigid_regressor, rigid_torque
+from armid.dynamics import rigid_regressor, rigid_torque
 from armid.errors import LogError, OptionError
 from armid.estimation.equations import POSITION_BAND, as_list, even_stretches
 from armid.fields import Spec
 from armid.priors import Priors
 from armid.recording import Recording
 from armid.robot import Robot
-from armid.rollout.experiment import Experiment, Observation, State
+from armid.rollout.experiment import Experiment, Observation
 from armid.rollout.parameters import parameter
 from armid.rollout.scene import Values, arm_scene, carried
 from armid.signals import Stretch
@@ -204,22 +204,3 @@ def controller_guess(priors: Priors, recording: Recording) -> list[Spec]:
     for name, values in (("joint_target_ke", stiffness), ("joint_target_kd", np.maximum(gains[:, 1], 0.005 * stiffness))):
         specs += [parameter(name, x, x, names=[joint]) for joint, x in zip(robot.joints, values, strict=True)]
     return specs
-
-
-def link_pose(robot: Robot, link: str, measured: Array) -> Observation:
-    """A moving link's or the flange's pose in the URDF's root frame, as a tracker sees it.
-
-    `measured` has shape (windows, samples, 3) for positions [m], or (windows, samples, 4, 4) for whole poses. Those are
-    compared at three points 0.1 m along the link's axes, which weighs rotation against translation.
-    """
-    if link not in (*robot.links, robot.flange_link):
-        raise OptionError(f"Unknown link {link!r}. Use one of {', '.join([*robot.links, robot.flange_link])}.")
-    body, offset = (robot.links.index(link), np.eye(4)) if link in robot.links else (-1, robot.flange)
-    whole = np.ndim(measured) == 4
-    points = np.vstack([0.1 * np.eye(3), np.ones(3)]) if whole else np.eye(4)[3]
-
-    def simulated(state: State) -> Array:
-        poses = link_poses(robot, state.q.reshape(-1, robot.n))[:, body] @ offset
-        return np.asarray(poses.reshape(*state.q.shape[:3], 4, 4)[..., :3, :] @ points)
-
-    return Observation(f"pose of {link}", simulated, measured[..., :3, :] @ points if whole else measured, "m")

@@ -8,9 +8,8 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import OptionError
-from armid.fields import Spec
+from armid.fields import FIELDS, Spec
 from armid.files import PathLike
-from armid.gaussian import Status
 from armid.rollout import optimisers, samplers
 from armid.rollout.checkpoint import Checkpoint
 from armid.rollout.evaluator import Evaluator
@@ -65,15 +64,11 @@ class Calibration:
     @property
     def estimates(self) -> tuple[Spec, ...]:
         """The parameter map's specs, each with its estimate, its spread and whether the data observed it."""
-        own, specs = self.parameters.spec_values, []
+        own = self.parameters.spec_values
         random = np.random.default_rng(0)
         draws = random.multivariate_normal(self.raw, self.covariance, 4000, method="eigh", check_valid="ignore")
-        start = len(self.raw) - sum(int((spec.std > 0).sum()) for spec in self.parameters.specs)
-        for spec, mean, sample in zip(self.parameters.specs, own(self.raw[None]), own(draws), strict=True):
-            left = np.sqrt(np.diag(self.covariance)[start : (start := start + int((spec.std > 0).sum()))])
-            status: Status = "prior" if (left > 0.85).all() else "observed" if (left < 0.45).all() else "partly observed"
-            specs.append(replace(spec, mean=mean[0], std=sample.std(0), observed=status))
-        return tuple(specs)
+        found = zip(self.parameters.specs, own(self.raw[None]), own(draws), self.parameters.statuses(self.covariance), strict=True)
+        return tuple(replace(spec, mean=mean[0], std=x.std(0), observed=seen) for spec, mean, x, seen in found)
 
 
 def make_evaluator(parameters: ParameterMap, name: str | None, device: str | None) -> Evaluator:
@@ -109,6 +104,15 @@ def _search(problem: Problem, name: str, random: np.random.Generator) -> Problem
         if np.concatenate([abs(np.log(new / old)) for old, new in pairs]).mean() < 0.05:
             break
     return problem
+
+
+def _undetermined(parameters: ParameterMap, covariance: Array) -> list[str]:
+    """What the experiments left as it was guessed."""
+    hints = {"body_mass": " A free slide or drop says nothing about mass: push with a measured force, or weigh it."}
+    pairs = zip(parameters.specs, parameters.statuses(covariance), strict=True)
+    unseen = [s for s, status in pairs if status == "prior" and s.std.any() and FIELDS[s.field].owner != "experiment"]
+    hint = "".join(hints.get(spec.field, "") for spec in unseen if parameters.scene.robot is None)
+    return [f"These experiments do not determine {', '.join(spec.label for spec in unseen)}.{hint}"] if unseen else []
 
 
 def _split(experiments: Sequence[Experiment]) -> tuple[list[Experiment], list[Experiment]]:
@@ -169,6 +173,7 @@ def calibrate(
     if share < 1:
         notes.append(f"Only {share:.0%} of the change was kept, since the whole of it failed the further test.")
         raw, particles = share * raw, None if particles is None else particles - (1 - share) * raw
+    notes += _undetermined(parameters, covariance)
     if not held_out:
         notes.append("No window was held out, so the errors are those of the fitted windows.")
     judged, raw = held_out or training, parameters.project(raw[None])[0]

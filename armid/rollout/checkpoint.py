@@ -1,7 +1,6 @@
 """Resuming a run. Optimisers are seeded, so a second run asks the same questions, and a file of answers is its state."""
 
 import contextlib
-import hashlib
 import io
 import sqlite3
 from collections.abc import Callable
@@ -16,14 +15,6 @@ from armid.files import PathLike, require_writable
 _APPLICATION = 0x61726D69  # "armi", which keeps armid out of anybody else's database
 
 
-def fingerprint(*parts: object) -> bytes:
-    """A hash of arrays and of plain values."""
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(np.ascontiguousarray(part).tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-    return digest.digest()
-
-
 class Checkpoint:
     """Answers by the hash of their question, in an SQLite file that stays whole however the process ends."""
 
@@ -35,16 +26,16 @@ class Checkpoint:
             self._execute(f"PRAGMA application_id = {_APPLICATION}")
         if self._execute("PRAGMA application_id") != [(_APPLICATION,)]:
             raise FileError(f"{path} exists, and is not a checkpoint of armid. Choose another name.")
-        self._execute("CREATE TABLE IF NOT EXISTS answers (question BLOB PRIMARY KEY, answer BLOB)")
+        self._execute("CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer BLOB)")
 
-    def _execute(self, statement: str, *values: bytes) -> list[tuple[bytes | int]]:
+    def _execute(self, statement: str, *values: str | bytes) -> list[tuple[bytes | int]]:
         try:
             with contextlib.closing(sqlite3.connect(self.path)) as database, database:
                 return database.execute(statement, values).fetchall()
         except sqlite3.Error as error:
             raise FileError(f"Cannot use the checkpoint {self.path} ({error}). Delete it to start afresh.") from None
 
-    def recall(self, question: bytes, compute: Callable[[], Array]) -> Array:
+    def recall(self, question: str, compute: Callable[[], Array]) -> Array:
         """The stored answer, or else the computed one, which is then stored."""
         for (stored,) in self._execute("SELECT answer FROM answers WHERE question = ?", question):
             return np.asarray(np.load(io.BytesIO(bytes(stored)), allow_pickle=False))

@@ -35,9 +35,9 @@ def as_run(values: Values, experiment: Experiment) -> Values:
 
 
 def drive_rows(values: Values, joints: int) -> Array:
-    """The `drives` array of the kernels. A free body has no drives, and takes its forces as they are."""
+    """The `drives` array of the kernels. A free body has no drives."""
     if "drive_gain" not in values:
-        return np.repeat(np.arange(7 * joints + 1)[:, None] // joints == 4, candidates(values), axis=1).astype(float)
+        return np.zeros((7 * joints + 1, candidates(values)))
     return np.concatenate([values[field][:, :, 0] for field in DRIVE_FIELDS], axis=1).T
 
 

@@ -10,13 +10,14 @@ import numpy as np
 import warp as wp
 
 from armid import inertia
+from armid.dynamics import axis_frames
 from armid.errors import OptionError
 from armid.robot import Robot
 from armid.rollout.device import upload
 from armid.rollout.evaluator import Evaluator, drive_rows, padded
 from armid.rollout.experiment import Experiment
 from armid.rollout.scene import Scene, Values, candidates, carried
-from armid.rollout.step_code import axis_frames, step_code
+from armid.rollout.step_code import step_code
 
 _CPU_LANES = 8
 

@@ -37,6 +37,25 @@ def apply_drives(
 
 
 @wp.kernel
+def push_body(
+    clock: wp.array[int],
+    count: int,
+    wrench: wp.array3d[float],
+    body_q: wp.array[wp.transform],
+    body_com: wp.array[wp.vec3],
+    joint_f: wp.array[float],
+) -> None:
+    """Apply a wrench that is given about a free body's origin. Newton takes it about the centre of mass."""
+    window, k = wp.tid()
+    world, t = window * count + k, wp.min(clock[0], wrench.shape[1] - 1)
+    force = wp.vec3(wrench[window, t, 0], wrench[window, t, 1], wrench[window, t, 2])
+    moment = wp.cross(force, wp.transform_vector(body_q[world], body_com[world]))
+    for axis in range(3):
+        joint_f[6 * world + axis] = force[axis]
+        joint_f[6 * world + 3 + axis] = wrench[window, t, 3 + axis] + moment[axis]
+
+
+@wp.kernel
 def record(
     clock: wp.array[int],
     dt: float,

@@ -13,7 +13,7 @@ from armid import inertia
 from armid.arrays import Array, Mask, numbers
 from armid.errors import OptionError
 from armid.fields import FIELDS, Spec
-from armid.gaussian import square_root
+from armid.gaussian import Status, square_root
 from armid.priors import Priors, field_jacobian
 from armid.rollout.correlated import Correlated, arm_planes
 from armid.rollout.scene import Scene, Values, arm_scene, arm_values, body_inertials, body_values, candidates
@@ -103,7 +103,7 @@ class ParameterMap:
         """Every field that some raw entry changes."""
         return self.fields | {spec.field for spec in self.specs if spec.std.any()}
 
-    def spec_values(self, z: Array, *, bounded: bool = True) -> list[Array]:
+    def spec_values(self, z: Array) -> list[Array]:
         """Each spec's value for raw vectors (K, d), shape (K, size)."""
         values, start = [], self._shared
         for spec in self.specs:
@@ -113,8 +113,14 @@ class ParameterMap:
                 value = spec.mean + spec.std * own
             else:
                 value = spec.mean * (1 + spec.std / spec.mean) ** own.clip(-50, 50)
-            values.append(value.clip(spec.lower, spec.upper) if bounded else value)
+            values.append(value.clip(spec.lower, spec.upper))
         return values
+
+    def statuses(self, covariance: Array) -> list[Status]:
+        """Who determined each spec, given the raw vector's covariance."""
+        ends = np.cumsum([self._shared, *(int((spec.std > 0).sum()) for spec in self.specs)])
+        spreads = np.split(np.sqrt(np.diag(covariance)), ends)[1:-1]
+        return ["prior" if (x > 0.85).all() else "observed" if (x < 0.45).all() else "partly observed" for x in spreads]
 
     def project(self, z: Array) -> Array:
         """The raw vectors with their correlated part made feasible."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import SolverError
-from armid.rollout.checkpoint import Checkpoint, fingerprint
+from armid.files import fingerprint
+from armid.rollout.checkpoint import Checkpoint
 from armid.rollout.evaluator import Evaluator
 from armid.rollout.experiment import Experiment, Observation
 from armid.rollout.parameters import ParameterMap, physical
@@ -75,7 +76,7 @@ class Problem:
         return self.parameters.decode(y @ self.basis.T)
 
     @cached_property
-    def _identity(self) -> bytes:
+    def _identity(self) -> str:
         arrays = [x for e in self.experiments for x in (e.q, e.v, e.force, e.command, e.step, e.link_side)]
         measured = [x for e in self.experiments for seen in e.observations for x in (seen.name, seen.measured)]
         return fingerprint(self.evaluator.name, *arrays, *measured, *(w for ws in self.weights for w in ws))

@@ -6,6 +6,7 @@ from typing import Any
 import newton
 import numpy as np
 import warp as wp
+from scipy.spatial.transform import Rotation
 
 from armid.arrays import Array
 from armid.dynamics import mass_matrix
@@ -52,7 +53,7 @@ class Worlds:
         self.scene, self.experiment, self.count, self.inputs = scene, experiment, count, evaluator.inputs(experiment)
         (windows, coordinates), n = experiment.q.shape, experiment.v.shape[1]
         if scene.build is not None:
-            world = scene.build(self.name)
+            world = scene.build()
         else:
             assert scene.robot is not None
             world = arm_builder(scene.robot, limits=False, driven=experiment.command is not None)
@@ -75,11 +76,14 @@ class Worlds:
     def start(self, state: Any, values: Values) -> None:
         """Put every world at its window's start."""
         e = self.experiment
-        for target, start, field in ((state.joint_q, e.q, "start_position"), (state.joint_qd, e.v, "start_velocity")):
-            worlds = np.repeat(start[:, None], self.count, axis=1)
-            if field in values:
-                worlds[:, :, :3] += values[field][:, self.scene.names["experiment"].index(e.name)]
-            target.assign(worlds.ravel().astype(np.float32))
+        q, v = (np.repeat(x[:, None], self.count, axis=1) for x in (e.q, e.v))
+        if self.scene.robot is None:
+            own = self.scene.names["experiment"].index(e.name)
+            q[:, :, :3] += values["start_position"][:, own]
+            lever = np.einsum("wab,kb->wka", Rotation.from_quat(e.q[:, 3:]).as_matrix(), values["body_com"][:, 0])
+            v[:, :, :3] += values["start_velocity"][:, own] + np.cross(v[:, :, 3:], lever)  # Newton's is the centre's
+        state.joint_q.assign(q.ravel().astype(np.float32))
+        state.joint_qd.assign(v.ravel().astype(np.float32))
         newton.eval_fk(self.model, state.joint_q, state.joint_qd, state)
 
     def contacts(self) -> Any:
@@ -92,8 +96,11 @@ class Worlds:
         targets = [control.joint_target_q, control.joint_target_qd]
         arguments = [clock, e.step, self.drives, inputs.force, inputs.command, self.width, now.joint_qd]
         shape = (windows, self.count, e.v.shape[1])
-        wp.launch(kernels.apply_drives, shape, arguments, [control.joint_f, *targets], device=self.device)
-        if self.pipeline is not None:
+        if self.pipeline is None:
+            wp.launch(kernels.apply_drives, shape, arguments, [control.joint_f, *targets], device=self.device)
+        else:
+            arguments = [clock, self.count, inputs.force, now.body_q, self.model.body_com]
+            wp.launch(kernels.push_body, shape[:2], arguments, [control.joint_f], device=self.device)
             now.clear_forces()
             self.pipeline.collide(now, contacts)
         self.solver.step(now, then, control, contacts, e.step)

@@ -25,13 +25,13 @@ class Scene:
     Attributes:
         values: One candidate, with every field that the scene has.
         robot: The arm, if the scene is a contact-free arm.
-        build: For any other scene: makes a `newton.ModelBuilder` of one world, given a solver's name.
+        build: For any other scene: makes a `newton.ModelBuilder` of one world.
     """
 
     values: Values
     names: dict[Owner, tuple[str, ...]]
     robot: Robot | None = None
-    build: Callable[[str], Any] | None = None
+    build: Callable[[], Any] | None = None
 
 
 def body_values(links: Array) -> Values:
@@ -53,13 +53,17 @@ def arm_values(vectors: Array) -> Values:
     return body_values(vectors[:, : 10 * n].reshape(-1, n, 10)) | named
 
 
+def payload_inertials(values: Values) -> Array:
+    """In the flange frame, shape (candidates, 10)."""
+    mass = values["payload_mass"][:, 0, 0]
+    return inertia.from_body(mass, values["payload_com"][:, 0], 0.4 * PAYLOAD_RADIUS**2 * mass[:, None, None] * np.eye(3))
+
+
 def carried(scene: Scene, values: Values) -> Array:
     """The bodies' inertials with the payload, if there is one, merged into the last, shape (candidates, bodies, 10)."""
     links = body_inertials(values)
     if scene.robot is not None:
-        mass = values["payload_mass"][:, 0, 0]
-        ball = 0.4 * PAYLOAD_RADIUS**2 * mass[:, None, None] * np.eye(3)
-        links[:, -1] += inertia.moved(inertia.from_body(mass, values["payload_com"][:, 0], ball), scene.robot.flange)
+        links[:, -1] += inertia.moved(payload_inertials(values), scene.robot.flange)
     return links
 
 

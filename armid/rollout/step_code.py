@@ -7,23 +7,15 @@ the bias come from the composite-body and Newton-Euler algorithms (Featherstone 
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.spatial.transform
 
 from armid.arrays import Array
+from armid.dynamics import axis_frames
 from armid.robot import Robot
 from armid.rollout.tracing import Scalar, Term, Vector, add, code, cross, dot, times
 
 _Z: Vector = [0.0, 0.0, 1.0]
 _SWEEPS = 3  # of the friction solver, which starts from the last step's forces
 Body = tuple[Scalar, Vector, list[Vector]]  # mass, first moment, and inertia about the origin
-
-
-def axis_frames(robot: Robot) -> Array:
-    """For each link, the (4, 4) pose of a frame whose z axis is the joint's."""
-    frames = np.tile(np.eye(4), (robot.n, 1, 1))
-    for frame, axis in zip(frames, robot.axes, strict=True):
-        frame[:3, :3] = scipy.spatial.transform.Rotation.align_vectors([np.array(axis)], [[0, 0, 1]])[0].as_matrix()
-    return frames
 
 
 @dataclass(frozen=True)

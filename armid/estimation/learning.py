@@ -1,0 +1,56 @@
+"""Training the residual model, with the physical fit frozen. scikit-learn lives here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from armid.arrays import Array, Indices
+from armid.errors import OptionError
+from armid.estimation import repeats
+from armid.estimation.equations import as_list
+from armid.estimation.validation import equations_for
+from armid.files import fingerprint
+from armid.fit import Fit
+from armid.recording import Recording
+from armid.residual import Residual, bumps, features
+
+_CENTRES = 40
+_WORTH = 0.05  # the share of a joint's held-out error that the model must remove
+_PENALTIES = (0.3, 3.0, 30.0)
+
+
+def _held_out_error(rows: Array, target: Array, folds: Indices, penalty: float) -> float:
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+
+    predicted = cross_val_predict(Ridge(penalty, fit_intercept=False), rows, target, groups=folds, cv=LeaveOneGroupOut())
+    return float(((target - predicted) ** 2).sum())
+
+
+def learn_residual(fit: Fit, recordings: Recording | Sequence[Recording], *, seed: int = 0) -> Residual:
+    """Ridge regression on Gaussian bumps, joint by joint. A joint keeps it only if that helps on held-out runs."""
+    try:
+        from sklearn.cluster import KMeans
+        from sklearn.linear_model import Ridge
+    except ImportError:
+        raise OptionError("The residual model needs armid's `residual` extra. Install it.") from None
+    logs = as_list(fit.robot, recordings)
+    equations, delays = equations_for(fit, logs)
+    s, measured = equations.samples, equations.torque(delays)
+    left = measured - equations.filtered(fit.torque(s.q, s.v, s.a))
+    folds = equations.row_log if len(logs) > 1 else repeats.folds(repeats.first_visits(equations))
+    joints, errors = [], np.tile((left**2).sum(0), (2, 1))
+    for j, points in enumerate(features(fit, s.q, s.v, s.a)):
+        widths, some = 1.5 * points.std(0) + 1e-3, points[:: max(1, len(points) // 3000)]
+        spread = some / widths + 1e-6 * np.random.default_rng(seed).normal(size=some.shape)  # a standing joint repeats itself
+        centres = KMeans(min(_CENTRES, len(some) // 2), random_state=seed).fit(spread).cluster_centers_ * widths
+        rows = equations.operator @ (bumps(points, centres, widths) * equations.mask[:, j, None])
+        weights = np.zeros(len(centres))
+        if len(set(folds)) > 1:
+            error, penalty = min((_held_out_error(rows, left[:, j], folds, x), x) for x in _PENALTIES)
+            if error < (1 - _WORTH) ** 2 * errors[0, j]:
+                weights, errors[1, j] = Ridge(penalty, fit_intercept=False).fit(rows, left[:, j]).coef_, error
+        joints.append((centres, widths, weights))
+    before, after = np.sqrt(errors.sum(1) / (measured**2).sum()).tolist()
+    centres, widths, weights = map(np.array, zip(*joints, strict=True))
+    return Residual(fingerprint(fit.posterior.mean), centres, widths, weights, (before, after), len(logs) > 1)

@@ -1,0 +1,60 @@
+"""How well a fit predicts logs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid import signals
+from armid.arrays import Array
+from armid.dynamics import rigid_torque
+from armid.estimation.equations import Equations, as_list, build_equations
+from armid.fit import Fit
+from armid.recording import Recording
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """RMS of filtered torque [Nm] per joint, while that joint moves.
+
+    Attributes:
+        signal: Of the measured torque.
+        urdf: Left by the URDF.
+        error: Left by the fit.
+        unseen: Whether none of the logs went into the fit.
+    """
+
+    logs: tuple[str, ...]
+    signal: Array
+    urdf: Array
+    error: Array
+    unseen: bool
+
+    @property
+    def relative(self) -> float:
+        """The fit's error over all joints, as a share of the measured torque."""
+        return float(np.linalg.norm(self.error) / np.linalg.norm(self.signal))
+
+    @property
+    def urdf_relative(self) -> float:
+        """The same for the URDF."""
+        return float(np.linalg.norm(self.urdf) / np.linalg.norm(self.signal))
+
+
+def equations_for(fit: Fit, logs: list[Recording]) -> tuple[Equations, Array]:
+    """The logs' equations under the fit's filter, and each log's delay: its own if it was fitted, else their mean."""
+    nyquist = min((0.45 / s.step for log in logs for s in signals.resample(log)), default=np.inf)
+    known = {log.sha256: log.delay for log in fit.logs}
+    delays = [known.get(log.sha256, np.mean(list(known.values()))) for log in logs]
+    return build_equations(fit.robot, logs, min(fit.choices.cutoff, nyquist)), np.array(delays)
+
+
+def validate(fit: Fit, recordings: Recording | Sequence[Recording]) -> Validation:
+    """Compare predicted with measured torque, both filtered alike. Nothing is fitted to these logs, not even an offset."""
+    logs = as_list(fit.robot, recordings)
+    equations, delays = equations_for(fit, logs)
+    s, measured = equations.samples, equations.torque(delays)
+    predictions = 0 * s.q, rigid_torque(fit.robot, s.q, s.v, s.a), fit.torque(s.q, s.v, s.a)
+    signal, urdf, error = (np.sqrt(equations.mean_square(measured - equations.filtered(x))) for x in predictions)
+    unseen = not {log.sha256 for log in logs} & {log.sha256 for log in fit.logs}
+    return Validation(tuple(log.name for log in logs), signal, urdf, error, unseen)
