@@ -150,14 +150,10 @@ class Fit(Saved):
         """One realisation of the links' inertials, about each link's origin, shape (n, 10)."""
         return self.posterior.mean[: 10 * self.robot.n].reshape(-1, 10)
 
-    def _load(self, q: Array, v: Array, a: Array) -> Array:
-        scale = self.choices.inertial_scale
-        return rigid_torque(self.robot, q, np.sqrt(scale) * v, scale * a, self.inertials)
-
     def torque(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
         """What the arm's torque signal would read [Nm], with gravity, friction and the mean offset, shape (N, n)."""
         q, v, a = checked_states(self.robot.n, q, v, a)
-        load = self._load(q, v, a)
+        load = link_torque(self, q, v, a)
         return load + joint_terms.joint_torque(self.posterior.mean, q, v, a, load, self.choices.transition)
 
     def torque_std(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
@@ -170,3 +166,9 @@ class Fit(Saved):
             extra = joint_terms.columns(x, y, z, rigid @ self.inertials.ravel(), self.choices.transition)
             result[start : start + 2000] = spread(with_joint_columns(rigid, extra), self.posterior.covariance)
         return result
+
+
+def link_torque(fit: Fit, q: Array, v: Array, a: Array) -> Array:
+    """The rigid-body part of a fit's torque [Nm], which is also the load on the gears."""
+    scale = fit.choices.inertial_scale
+    return rigid_torque(fit.robot, q, np.sqrt(scale) * v, scale * a, fit.inertials)

@@ -51,11 +51,19 @@ class Recording:
         """A hash of time, position and torque, which ties a result to its data."""
         return fingerprint(self.time, self.q, self.tau)
 
+    def to_csv(self) -> str:
+        """The plain log."""
+        signals = {"q": self.q, "dq": self.v, "tau": self.tau, "q_cmd": self.q_command}
+        return signals_csv(self.time, {name: x for name, x in signals.items() if x is not None})
+
     def save(self, path: PathLike) -> None:
         """Write the plain log, atomically, and gzipped if the name ends in .gz."""
-        signals = {"q": self.q, "dq": self.v, "tau": self.tau, "q_cmd": self.q_command}
-        text = signals_csv(self.time, {name: x for name, x in signals.items() if x is not None}).encode()
-        write_files({Path(path): gzip.compress(text, 6) if Path(path).suffix == ".gz" else text})
+        write_log(path, self.to_csv())
+
+
+def write_log(path: PathLike, text: str) -> None:
+    """Write a table, gzipped if its name ends in .gz."""
+    write_files({Path(path): gzip.compress(text.encode(), 6) if Path(path).suffix == ".gz" else text})
 
 
 def signals_csv(time: Array, signals: dict[str, Array]) -> str:

@@ -23,10 +23,11 @@ def record(path, height, velocity, seconds, random):
     """Let the true box go, and write what a tracker would."""
     builder = newton.ModelBuilder()
     material = newton.ModelBuilder.ShapeConfig(
-        density=MASS / SIZE.prod(), mu=FRICTION, restitution=RESTITUTION, mu_torsional=0, mu_rolling=0
+        density=float(MASS / SIZE.prod()), mu=FRICTION, restitution=RESTITUTION, mu_torsional=0, mu_rolling=0
     )
     body = builder.add_body(xform=wp.transform((0, 0, SIZE[2] / 2 + height), wp.quat_identity()))
-    builder.add_shape_box(body, hx=SIZE[0] / 2, hy=SIZE[1] / 2, hz=SIZE[2] / 2, cfg=material)
+    hx, hy, hz = (SIZE / 2).tolist()
+    builder.add_shape_box(body, hx=hx, hy=hy, hz=hz, cfg=material)
     builder.add_ground_plane(cfg=material)
     model = builder.finalize()
     solver = newton.solvers.SolverSteel(model, restitution_velocity_threshold=0.1)

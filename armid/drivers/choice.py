@@ -1,9 +1,11 @@
 """The drivers by name, and a whole run on the simulated arm."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from armid.arrays import Array
 from armid.description.loading import tool_inertials
 from armid.drivers.franka import Fr3, Panda
 from armid.drivers.kuka import Kuka
@@ -28,10 +30,21 @@ def check_driver(name: str, address: str | None) -> None:
         raise OptionError(f"The driver {name} moves a real arm, and has no default address. Give one with --address.")
 
 
-def connect(name: str, robot: Robot, address: str, topic: str) -> Driver:
-    """A real arm's driver, connected only to listen."""
-    driver: Driver = Ros2(robot, address, topic) if name == "ros2" else DRIVERS[name](robot, address)
-    return driver
+@contextlib.contextmanager
+def connected(which: str | Simulated, robot: Robot, address: str, topic: str) -> Iterator[tuple[Driver, Array]]:
+    """A driver that is connected only to listen, and where its arm stands."""
+    with contextlib.ExitStack() as stack:
+        try:
+            driver: Driver
+            if isinstance(which, Simulated):
+                driver = which
+            else:
+                driver = Ros2(robot, address, topic) if which == "ros2" else DRIVERS[which](robot, address)
+            stack.callback(driver.close)
+            start = driver.position()
+        except (RuntimeError, OSError, ValueError, RunError) as error:
+            raise RunError(f"Cannot use the arm at {address}: {str(error).strip().rstrip('.')}. Nothing moved.") from None
+        yield driver, start
 
 
 def simulate(robot: Robot, trajectory: Trajectory, *, seed: int = 0, load: Sequence[float] | None = None) -> Recording:

@@ -1,6 +1,7 @@
 """`identify`: from recordings to a fit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -110,6 +111,8 @@ def identify(
         summaries.append(LogSummary(log.name, log.sha256, float(moving), float(late), bias, log.drive_gains, notes))
     base = findings.base_parameters(robot, posterior, choices.terms)
     doubts = [f"{log.name}: {warning}" for log in logs for warning in log.warnings]
+    if logs[0].drive_gains is not None and not np.array_equal(logs[0].drive_gains, robot.drive_gains):  # type: ignore[arg-type]
+        robot = replace(robot, drive_gains=logs[0].drive_gains, drive_gain_error=None)  # so that later logs are read alike
     return Fit(
         robot=robot,
         method=method,

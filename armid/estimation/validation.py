@@ -11,6 +11,7 @@ from armid.dynamics import rigid_torque
 from armid.estimation.equations import Equations, as_list, build_equations
 from armid.fit import Fit
 from armid.recording import Recording
+from armid.residual import Residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +50,13 @@ def equations_for(fit: Fit, logs: list[Recording]) -> tuple[Equations, Array]:
     return build_equations(fit.robot, logs, min(fit.choices.cutoff, nyquist)), np.array(delays)
 
 
-def validate(fit: Fit, recordings: Recording | Sequence[Recording]) -> Validation:
+def validate(fit: Fit, recordings: Recording | Sequence[Recording], *, residual: Residual | None = None) -> Validation:
     """Compare predicted with measured torque, both filtered alike. Nothing is fitted to these logs, not even an offset."""
     logs = as_list(fit.robot, recordings)
     equations, delays = equations_for(fit, logs)
     s, measured = equations.samples, equations.torque(delays)
-    predictions = 0 * s.q, rigid_torque(fit.robot, s.q, s.v, s.a), fit.torque(s.q, s.v, s.a)
+    learned = 0.0 if residual is None else residual.torque(fit, s.q, s.v, s.a)
+    predictions = 0 * s.q, rigid_torque(fit.robot, s.q, s.v, s.a), fit.torque(s.q, s.v, s.a) + learned
     signal, urdf, error = (np.sqrt(equations.mean_square(measured - equations.filtered(x))) for x in predictions)
     unseen = not {log.sha256 for log in logs} & {log.sha256 for log in fit.logs}
     return Validation(tuple(log.name for log in logs), signal, urdf, error, unseen)

@@ -8,6 +8,7 @@ import numpy as np
 
 from armid import inertia
 from armid.arrays import Array
+from armid.description.geometry import find_mesh
 from armid.description.urdf import TENSOR_KEYS, Tree, link_inertials, parse_urdf
 from armid.export.markup import document, text
 from armid.payload import Payload
@@ -29,8 +30,23 @@ def set_inertial(link: ET.Element, inertials: Array) -> None:
     link.insert(0, tag)
 
 
-def _with_links(robot: Robot, links: Array, folder: Path | None) -> Tree:
+def _relocated(robot: Robot, folder: Path) -> Tree:
+    """The description, with the relative paths of meshes that exist leading from `folder`."""
     tree = parse_urdf(robot.urdf)
+    for mesh in tree.document.iterfind(".//*[@filename]") if robot.folder else ():
+        name = mesh.get("filename", "")
+        if "://" not in name and not Path(name).is_absolute() and (source := find_mesh(name, robot.folder)):
+            mesh.set("filename", os.path.relpath(source, folder.resolve()))
+    return tree
+
+
+def relocated_urdf(robot: Robot, folder: Path) -> str:
+    """The nominal description, to be saved in `folder`."""
+    return document(_relocated(robot, folder).document)
+
+
+def _with_links(robot: Robot, links: Array, folder: Path) -> Tree:
+    tree = _relocated(robot, folder)
     attached = tree.attachments(tree.chain(robot.links))
     for j, total in enumerate(links):
         others = [x for x, (body, _) in attached.items() if body == j and x != robot.links[j]]
@@ -40,10 +56,6 @@ def _with_links(robot: Robot, links: Array, folder: Path | None) -> Tree:
         for name, pose, old, new in zip(names, poses, parts, inertia.shared_out(total, parts), strict=True):
             if name == names[0] or (old != new).any():
                 set_inertial(tree.links[name], inertia.moved(new, np.linalg.inv(pose)))
-    for mesh in tree.document.iterfind(".//*[@filename]") if folder is not None and robot.folder else ():
-        source = os.path.join(robot.folder, name := mesh.get("filename", ""))  # noqa: PTH118
-        if source != name and os.path.isfile(source):  # noqa: PTH113, never raises
-            mesh.set("filename", os.path.relpath(source, Path(folder or "").resolve()))
     if MARK not in robot.urdf:
         tree.document.insert(0, ET.Comment(_COMMENT))
     return tree
@@ -58,7 +70,7 @@ def _add_tool(tree: Tree, robot: Robot, inertials: Array) -> None:
     ET.SubElement(joint, "child", link=name)
 
 
-def urdf_text(source: Priors | Robot, folder: Path | None = None, payload: Payload | None = None) -> str:
+def urdf_text(source: Priors | Robot, folder: Path, payload: Payload | None = None) -> str:
     """The description, to be saved in `folder`, from which relative mesh paths must lead. A payload gets its own link."""
     robot, links, tool = source.robot if isinstance(source, Priors) else source, source.inertials.copy(), None
     if payload is not None and payload.found:

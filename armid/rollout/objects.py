@@ -30,7 +30,7 @@ _MATERIAL = {"mu": 0.5, "restitution": 0.0, "ke": 2500.0, "kd": 100.0}
 _LEAD = 0.06  # s of a log's start, from which its first position and velocity are estimated
 
 
-def _builder(half: Array) -> Any:
+def _builder(half: list[float]) -> Any:
     """Each world has its own plane, which gets the box's material.
 
     MuJoCo takes the larger friction of two shapes and Steel their mean. Either way the pair then has the box's.
@@ -82,7 +82,7 @@ def object_parameters(
     specs.sort(key=lambda spec: spec.field != "body_mass")  # a mass rescales the inertia, which may then be given
     for e in [e for e in experiments if not e.held_out.all()]:
         specs += [parameter("start_position", 0, 0.002, names=[e.name]), parameter("start_velocity", 0, 0.05, names=[e.name])]
-    scene = Scene(values, names, build=functools.partial(_builder, edges / 2))
+    scene = Scene(values, names, build=functools.partial(_builder, (edges / 2).tolist()))
     return ParameterMap(scene, tuple(specs), block, frozenset(body_values(body[None, None]) if block else ()))
 
 

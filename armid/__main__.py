@@ -1,0 +1,5 @@
+"""`python -m armid`."""
+
+from armid.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""The `armid` command. Each command imports what it needs when it runs, so that help and errors come at once."""
+
+import logging
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from armid.cli import demo, fitting, moving, simulating, tooling
+from armid.cli.options import with_groups
+from armid.cli.output import Progress, fail
+from armid.errors import ArmidError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (
+    *(demo.demo, moving.robots, moving.excite, moving.run, fitting.inspect, fitting.identify, fitting.validate),
+    *(tooling.payload, tooling.gains, simulating.refine, simulating.export),
+):
+    app.command()(with_groups(_command))
+
+
+@app.callback(invoke_without_command=True)
+def _start(show: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Find the dynamics of a robot arm from a log. Start with `armid demo`."""
+    if show:
+        print(f"armid {version('armid')}")  # noqa: T201
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake ends in one line and a non-zero status."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on armid's small matrices, threads only cost time
+    logger, progress = logging.getLogger("armid.rollout"), Progress()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(progress)
+    try:
+        app(arguments, prog_name="armid")
+    except ArmidError as error:
+        fail(str(error))
+        sys.exit(1)
+    except MemoryError:
+        fail("There is not enough memory. Use a shorter log.")
+        sys.exit(1)
+    finally:
+        logger.removeHandler(progress)

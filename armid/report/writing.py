@@ -1,0 +1,34 @@
+"""`write_report`: any result's page as a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from armid.errors import OptionError
+from armid.estimation.equations import as_list
+from armid.files import PathLike, write_files
+from armid.fit import Fit
+from armid.payload import Payload
+from armid.recording import Recording
+from armid.report import result_pages
+from armid.report.fit_page import fit_page
+
+if TYPE_CHECKING:
+    from armid.rollout.calibration import Calibration
+    from armid.rollout.refinement import Refinement
+
+
+def write_report(result: "Fit | Payload | Refinement | Calibration", path: PathLike, *, recordings: Sequence[Recording] = ()) -> None:
+    """Save one self-contained HTML file. A fit's figures need `recordings`, and show those that it never saw, if any."""
+    if isinstance(result, Fit):
+        page = fit_page(result, as_list(result.robot, recordings) if recordings else [])
+    elif isinstance(result, Payload):
+        page = result_pages.payload_page(result)
+    else:
+        from armid.rollout.calibration import Calibration
+        from armid.rollout.refinement import Refinement
+
+        if not isinstance(result, Calibration | Refinement):
+            raise OptionError(f"A report is of a fit, a payload, a refinement or a calibration, not a {type(result).__name__}.")
+        page = result_pages.refinement_page(result) if isinstance(result, Refinement) else result_pages.calibration_page(result)
+    write_files({Path(path): page.html()})
