@@ -57,7 +57,8 @@ def find_base(robot: Robot, terms: Collection[str] = ()) -> Base:
             basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
             chosen.append(k)
     independent = np.sort(chosen)
-    return Base(independent, np.linalg.lstsq(matrix[:, independent], matrix)[0])
+    grouping = np.linalg.lstsq(matrix[:, independent], matrix)[0]
+    return Base(independent, np.where(abs(grouping) > 1e-10, grouping, 0))
 
 
 def formula(row: Array, lead: int, names: list[str]) -> str:

@@ -75,7 +75,11 @@ class Posterior:
         It is *observed* if the data alone would halve the prior's spread, and *prior* if the data and the prior
         together narrow it by less than 15 %.
         """
-        before, after, alone = spread(rows, self.prior_covariance), spread(rows, self.covariance), self.data_spread(rows)
+        before, after, alone = (
+            spread(rows, self.prior_covariance),
+            spread(rows, self.covariance),
+            self.data_spread(rows),
+        )
         return [
             "observed" if d < 0.5 * b else "partly observed" if a < 0.85 * b else "prior"
             for b, a, d in zip(before, after, alone, strict=True)

@@ -51,7 +51,9 @@ def body_numbers(inertials: Array) -> Array:
 def body_jacobian(inertials: Array) -> Array:
     """The (10, 10) derivative of one body's `body_numbers`."""
     step = 1e-6 * np.maximum(abs(inertials), 1e-3 * abs(inertials[0]))
-    return np.asarray((body_numbers(inertials + np.diag(step)) - body_numbers(inertials - np.diag(step))).T / (2 * step))
+    return np.asarray(
+        (body_numbers(inertials + np.diag(step)) - body_numbers(inertials - np.diag(step))).T / (2 * step)
+    )
 
 
 def from_body_numbers(numbers: Array) -> Array:

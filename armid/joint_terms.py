@@ -96,7 +96,13 @@ def columns(
 
 
 def joint_torque(
-    parameters: Array, q: Array, v: Array, a: Array, load: Array, transition: Transition, names: Collection[str] = COLUMNS
+    parameters: Array,
+    q: Array,
+    v: Array,
+    a: Array,
+    load: Array,
+    transition: Transition,
+    names: Collection[str] = COLUMNS,
 ) -> Array:
     """The sum of the named columns, each times its coefficients [Nm], shape (N, n)."""
     n, total = q.shape[1], np.zeros(q.shape)

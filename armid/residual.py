@@ -7,8 +7,8 @@ import scipy.spatial.distance
 from numpy.typing import ArrayLike
 
 from armid.arrays import Array, checked_states, require_shapes
-from armid.files import Saved, fingerprint
 from armid.errors import OptionError
+from armid.files import Saved, fingerprint
 from armid.fit import Fit
 
 FEATURES = 5
@@ -56,5 +56,7 @@ class Residual(Saved):
         """What to add to `fit.torque` [Nm], shape (N, n)."""
         if fingerprint(fit.posterior.mean) != self.fit:
             raise OptionError("This residual was learned for another fit. Learn it again for this one.")
-        own = zip(features(fit, *checked_states(fit.robot.n, q, v, a)), self.centres, self.widths, self.weights, strict=True)
+        own = zip(
+            features(fit, *checked_states(fit.robot.n, q, v, a)), self.centres, self.widths, self.weights, strict=True
+        )
         return np.column_stack([bumps(points, centres, widths) @ weights for points, centres, widths, weights in own])

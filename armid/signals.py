@@ -77,9 +77,7 @@ def even(stamps: Array, *signals: Array | None) -> list[Stretch]:
         if len(grid) < 8 * block:
             continue
         q, tau, *command = (
-            interpolate(grid, time, x[rows]).reshape(-1, block, x.shape[1]).mean(1)
-            for x in signals
-            if x is not None
+            interpolate(grid, time, x[rows]).reshape(-1, block, x.shape[1]).mean(1) for x in signals if x is not None
         )
         stretches.append(_differentiated(grid.reshape(-1, block).mean(1), q, tau, command[0] if command else None))
     return stretches

@@ -69,7 +69,9 @@ def main(folder):
     print(f"{'':28}{'truth':>7}{'guess':>7}  estimate")
     for guess, truth in zip(guesses, (MASS, FRICTION, RESTITUTION), strict=True):
         spec = found[guess.field]
-        print(f"{spec.field:28}{truth:7.3f}{guess.mean[0]:7.3f}  {spec.mean[0]:.3f} +- {spec.std[0]:.3f}  {spec.observed}")
+        print(
+            f"{spec.field:28}{truth:7.3f}{guess.mean[0]:7.3f}  {spec.mean[0]:.3f} +- {spec.std[0]:.3f}  {spec.observed}"
+        )
     print(*result.notes, sep="\n")
     armid.write_report(result, folder / "report.html")
     armid.write_model(result, folder / "box.urdf")

@@ -52,9 +52,15 @@ def demo(
         raise FileError(f"{real[0]} exists, and is not the demo's. Choose another --out.")
     say(f"1/5 Designing an excitation trajectory for {robot.name}")
     trajectory = armid.design_excitation(robot, seed)
-    others = [armid.design_excitation(robot, seed, purpose=x) if robot.folder else armid.load_trajectory(x, robot) for x in ("validation", "payload")]
+    others = [
+        armid.design_excitation(robot, seed, purpose=x) if robot.folder else armid.load_trajectory(x, robot)
+        for x in ("validation", "payload")
+    ]
     say("2/5 Running it and a second one on an arm in Newton, whose true parameters are hidden")
-    runs = [replace(armid.simulate(robot, x, seed=seed), name=str(log)) for x, log in zip((trajectory, others[0]), logs, strict=False)]
+    runs = [
+        replace(armid.simulate(robot, x, seed=seed), name=str(log))
+        for x, log in zip((trajectory, others[0]), logs, strict=False)
+    ]
     say("3/5 Identifying")
     fit = armid.identify(robot, runs[:1])
     _against_truth(fit, hidden_truth(robot, seed))
@@ -68,7 +74,13 @@ def demo(
     runs.append(replace(armid.simulate(robot, others[1], seed=seed, load=load), name=str(logs[2])))
     tool = armid.identify_payload(fit, runs[2:])
     show(summaries.payload_table(tool))
-    files = trajectory_files(robot, trajectory, out) | fit_files(fit, runs[:2], out) | refinement_files(refinement, out / "refined")
-    files |= payload_files(fit, tool, out / "tool") | {log: MARK + run.to_csv() for log, run in zip(logs, runs, strict=True)}
+    files = (
+        trajectory_files(robot, trajectory, out)
+        | fit_files(fit, runs[:2], out)
+        | refinement_files(refinement, out / "refined")
+    )
+    files |= payload_files(fit, tool, out / "tool") | {
+        log: MARK + run.to_csv() for log, run in zip(logs, runs, strict=True)
+    }
     deliver(files, quiet=True)
     say(f"Everything is in {out}. Open {out / 'report.html'} first.")

@@ -24,13 +24,19 @@ class FitOptions:
     """The options of `identify`."""
 
     method: Annotated[str, Option(help="lmi, ols, wls, irls, iv or didim.")] = "lmi"
-    terms: Annotated[str | None, Option(metavar="A,B,..", help="The joint terms, or none. See docs/identify.md.")] = None
+    terms: Annotated[str | None, Option(metavar="A,B,..", help="The joint terms, or none. See docs/identify.md.")] = (
+        None
+    )
     known: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A fact, such as total_mass=18.2.")] = None
     cutoff: Annotated[float | None, Option(metavar="HZ", help="Of the filter.")] = None
     delay: Annotated[float | None, Option(metavar="S", help="How much later than position torque was logged.")] = None
-    transition_width: Annotated[str | None, Option(metavar="RAD/S", help="Over which dry friction changes sign.")] = None
+    transition_width: Annotated[str | None, Option(metavar="RAD/S", help="Over which dry friction changes sign.")] = (
+        None
+    )
     inertial_scale: Annotated[float | None, Option(help="The share of inertial torque that the log shows.")] = None
-    data_weight: Annotated[float | None, Option(help="Independent samples per sample. Less trusts the URDF more.")] = None
+    data_weight: Annotated[float | None, Option(help="Independent samples per sample. Less trusts the URDF more.")] = (
+        None
+    )
     robust: Annotated[bool, Option(help="Weigh outliers down.")] = True
 
     def keywords(self) -> dict[str, Any]:
@@ -39,11 +45,19 @@ class FitOptions:
             known = {fact.rpartition("=")[0]: float(fact.rpartition("=")[2]) for fact in self.known or ()}
         except ValueError:
             raise OptionError(f"--known takes NAME=VALUE, such as total_mass=18.2, not {self.known}.") from None
-        terms = None if self.terms is None else [x.strip() for x in self.terms.split(",") if x.strip() not in ("", "none")]
-        return vars(self) | {"terms": terms, "known": known, "transition_width": floats("transition-width", self.transition_width)}
+        terms = (
+            None if self.terms is None else [x.strip() for x in self.terms.split(",") if x.strip() not in ("", "none")]
+        )
+        return vars(self) | {
+            "terms": terms,
+            "known": known,
+            "transition_width": floats("transition-width", self.transition_width),
+        }
 
 
-def inspect(name: RobotName, log: Annotated[Path, Argument()], arm: RobotOptions, reading: LogOptions, json: Json = False) -> None:
+def inspect(
+    name: RobotName, log: Annotated[Path, Argument()], arm: RobotOptions, reading: LogOptions, json: Json = False
+) -> None:
     """Show what a log holds and what is wrong with it, without fitting."""
     import numpy as np
 
@@ -69,10 +83,17 @@ def inspect(name: RobotName, log: Annotated[Path, Argument()], arm: RobotOptions
     notes, pieces = (*robot.notes, *found.notes), len(signals.gapless(found.time))
     if json:
         facts = {"samples": len(found.time), "seconds": seconds, "rate": rate, "stretches": pieces, "signals": holds}
-        show_json(facts | {"joints": robot.joints, **joints, "notes": notes, "warnings": found.warnings, "usable": problem is None})
+        show_json(
+            facts
+            | {"joints": robot.joints, **joints, "notes": notes, "warnings": found.warnings, "usable": problem is None}
+        )
     else:
         say(f"{len(found.time)} samples over {seconds:.1f} s at {rate:.4g} Hz, with {', '.join(holds)}.")
-        show(Table(["joint", *joints], [[x, *(f"{v[j]:.3g}" for v in joints.values())] for j, x in enumerate(robot.joints)]))
+        show(
+            Table(
+                ["joint", *joints], [[x, *(f"{v[j]:.3g}" for v in joints.values())] for j, x in enumerate(robot.joints)]
+            )
+        )
         remark(notes, found.warnings)
     if problem is not None:
         raise problem
@@ -96,7 +117,9 @@ def identify(
     fitting: FitOptions,
     arm: RobotOptions,
     reading: LogOptions,
-    held_out: Annotated[list[Path] | None, Option("--validate", metavar="LOG", help="A run to judge the fit on.")] = None,
+    held_out: Annotated[
+        list[Path] | None, Option("--validate", metavar="LOG", help="A run to judge the fit on.")
+    ] = None,
     residual: Annotated[bool, Option("--residual", help="Also learn what physics leaves unexplained.")] = False,
     json: Json = False,
 ) -> None:
@@ -105,7 +128,10 @@ def identify(
     from armid.report import summaries
 
     robot = arm.load(name)
-    plan([out / file for file in (*FIT_FILES, *["residual.json"] * residual)], [locate_robot(name)[0], *logs, *(held_out or ())])
+    plan(
+        [out / file for file in (*FIT_FILES, *["residual.json"] * residual)],
+        [locate_robot(name)[0], *logs, *(held_out or ())],
+    )
     fitted, others = reading.read(logs, robot), reading.read(held_out or [], robot)
     fit = armid.identify(robot, fitted, **fitting.keywords())
     validation = armid.validate(fit, others) if others else None
@@ -139,11 +165,18 @@ def validate(
     recordings = reading.read(logs, fit.robot)
     found = armid.validate(fit, recordings, residual=None if residual is None else armid.Residual.load(residual))
     notes = [f"{log.name}: {note}" for log in recordings for note in log.notes]
-    warnings = [f"{log.name}: {text}" for log in recordings for text in log.warnings if "tool" not in text or found.relative > 2 * fit.errors.relative("cross_validated")]
+    warnings = [
+        f"{log.name}: {text}"
+        for log in recordings
+        for text in log.warnings
+        if "tool" not in text or found.relative > 2 * fit.errors.relative("cross_validated")
+    ]
     warnings += [] if found.unseen else ["The fit has seen some of these logs, so this is no test of it."]
     if json:
         result = {"relative": found.relative, "urdf_relative": found.urdf_relative, "joints": fit.robot.joints}
         return show_json(result | vars(found) | {"notes": notes, "warnings": warnings})
-    say(f"The fit{' with its residual' * bool(residual)} misses the torque by {found.relative:.1%}, and the URDF by {found.urdf_relative:.1%}.")
+    say(
+        f"The fit{' with its residual' * bool(residual)} misses the torque by {found.relative:.1%}, and the URDF by {found.urdf_relative:.1%}."
+    )
     show(summaries.validation_errors(fit, found))
     return remark(notes, warnings)

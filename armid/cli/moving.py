@@ -26,8 +26,21 @@ def robots() -> None:
     rows = []
     for name in builtin_robots():
         robot, settings = armid.load_robot(name), locate_robot(name)[1]
-        gains = "" if robot.torque_source == "link" else ", gains " + ("known" if robot.drive_gains is not None else "from the log")
-        rows.append([name, settings.title, str(robot.n), robot.torque_source + gains, f"{robot.rate:g}", f"{robot.rated_payload:g}"])
+        gains = (
+            ""
+            if robot.torque_source == "link"
+            else ", gains " + ("known" if robot.drive_gains is not None else "from the log")
+        )
+        rows.append(
+            [
+                name,
+                settings.title,
+                str(robot.n),
+                robot.torque_source + gains,
+                f"{robot.rate:g}",
+                f"{robot.rated_payload:g}",
+            ]
+        )
     show(Table(["name", "arm", "joints", "torque measured at", "rate [Hz]", "payload [kg]"], rows))
 
 
@@ -52,7 +65,9 @@ def excite(
     repeats: Annotated[int, Option(help="Periods between the two ramps.")] = 1,
     criterion: Annotated[str, Option(help="d-optimal or condition.")] = "d-optimal",
     complement: Annotated[Path | None, Option(metavar="FIT", help="Aim at what this fit.json left uncertain.")] = None,
-    ready_made: Annotated[bool, Option("--ready-made", help="Check and write the built-in trajectory instead.")] = False,
+    ready_made: Annotated[
+        bool, Option("--ready-made", help="Check and write the built-in trajectory instead.")
+    ] = False,
     seed: Seed = 0,
 ) -> None:
     """Design a safe, informative trajectory. Writes it as JSON, CSV and a ROS 2 goal, with a page to check it on."""
@@ -65,7 +80,9 @@ def excite(
     if not ready_made:
         trajectory = armid.design_excitation(robot, seed, cell=cell, **options)
     elif (speed, harmonics, period, repeats, criterion, complement, seed) != (0.5, 5, 10.0, 1, "d-optimal", None, 0):
-        raise OptionError("A ready-made trajectory takes only --purpose and --cell. Leave --ready-made out to design one.")
+        raise OptionError(
+            "A ready-made trajectory takes only --purpose and --cell. Leave --ready-made out to design one."
+        )
     else:
         timed(robot, trajectory := _in_cell(armid.load_trajectory(purpose, robot), robot, cell), 1.0)
     files = trajectory_files(robot, trajectory, out)

@@ -38,7 +38,9 @@ class RobotOptions:
     """The options of `load_robot`."""
 
     tool: Annotated[str | None, Option(metavar=TOOL, help="A known tool, in SI units in the flange frame.")] = None
-    mounting: Annotated[str | None, Option(help="floor, ceiling, wall+x, wall-x, wall+y, wall-y, or gravity X,Y,Z.")] = None
+    mounting: Annotated[
+        str | None, Option(help="floor, ceiling, wall+x, wall-x, wall+y, wall-y, or gravity X,Y,Z.")
+    ] = None
     torque_source: Annotated[str | None, Option(help="Where torque is measured: link or motor.")] = None
     base: Annotated[str | None, Option(metavar="LINK", help="Where the arm starts, in a larger URDF.")] = None
     tip: Annotated[str | None, Option(metavar="LINK", help="The arm's last link.")] = None
@@ -60,7 +62,9 @@ class LogOptions:
     degrees: Annotated[bool | None, Option("--degrees/--radians", help="The angles' unit, if it is misjudged.")] = None
     effort: Annotated[str | None, Option(help="What the torque columns hold: torque or current.")] = None
     sign: Annotated[str | None, Option(metavar="S1,S2,..", help="1 or -1 on torque, for all joints or each.")] = None
-    gravity_compensated: Annotated[bool, Option("--gravity-compensated", help="Gravity was taken out of torque.")] = False
+    gravity_compensated: Annotated[bool, Option("--gravity-compensated", help="Gravity was taken out of torque.")] = (
+        False
+    )
     check: Annotated[bool, Option(help="Compare torque with the model before using it.")] = True
 
     def read(self, paths: list[Path], robot: "Robot") -> list["Recording"]:
@@ -80,7 +84,9 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
         command(**values)
 
-    flat = [p for p in own if p.name not in groups] + [p for g in groups.values() for p in inspect.signature(g).parameters.values()]
+    flat = [p for p in own if p.name not in groups] + [
+        p for g in groups.values() for p in inspect.signature(g).parameters.values()
+    ]
     spread.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
     spread.__annotations__ = {p.name: p.annotation for p in flat}
     return spread

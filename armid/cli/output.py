@@ -25,7 +25,9 @@ def say(*lines: str, error: bool = False) -> None:
     """Lines for a person, whatever the terminal's encoding."""
     stream = sys.stderr if error else sys.stdout
     for line in lines:
-        stream.write(_plain(line).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8") + "\n")
+        stream.write(
+            _plain(line).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8") + "\n"
+        )
     stream.flush()
 
 

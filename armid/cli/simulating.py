@@ -58,10 +58,20 @@ def refine(
     checkpoint.unlink()
     if json:
         estimates = {s.label: {"mean": s.mean, "std": s.std, "observed": s.observed} for s in found.estimates}
-        facts = {"improved": found.improved, "scores": [vars(s) for s in found.scores], "torque_error": result.torque_error}
-        return show_json(facts | {"shifts": result.shifts, "estimates": estimates, "notes": found.notes, "files": written})
+        facts = {
+            "improved": found.improved,
+            "scores": [vars(s) for s in found.scores],
+            "torque_error": result.torque_error,
+        }
+        return show_json(
+            facts | {"shifts": result.shifts, "estimates": estimates, "notes": found.notes, "files": written}
+        )
     say(summaries.calibration_verdict(found), "Torque error: {:.2%} before, {:.2%} after.".format(*result.torque_error))
-    for table in (summaries.score_table(found), summaries.estimate_table(found), shift_table(result, 5 * found.improved)):
+    for table in (
+        summaries.score_table(found),
+        summaries.estimate_table(found),
+        shift_table(result, 5 * found.improved),
+    ):
         if table.rows:
             show(table)
     remark(found.notes)

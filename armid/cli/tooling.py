@@ -33,7 +33,9 @@ def _baseline(name: str, arm: RobotOptions) -> tuple["Fit | Robot", "Robot", Pat
     return fit, fit.robot, Path(name)
 
 
-def payload_files(baseline: "Fit | Robot", found: "Payload", out: Path, desk: dict[str, Any] | None = None) -> dict[Path, str]:
+def payload_files(
+    baseline: "Fit | Robot", found: "Payload", out: Path, desk: dict[str, Any] | None = None
+) -> dict[Path, str]:
     """What `payload` writes."""
     from armid.export.controllers import desk_text, settings_text
     from armid.export.urdf import urdf_text
@@ -88,7 +90,9 @@ def payload(
     if json:
         keys = ("found", "mass", "mass_std", "com", "com_std", "inertia_observed", "inertia", "inertia_std")
         change, total = (load and {key: getattr(load, key) for key in keys} for load in (found, found.total))
-        return show_json({**(change or {}), "total": total, "notes": found.notes, "warnings": found.warnings, "files": written})
+        return show_json(
+            {**(change or {}), "total": total, "notes": found.notes, "warnings": found.warnings, "files": written}
+        )
     say(found.verdict)
     show(summaries.payload_table(found))
     say(*settings_text(found, effector).splitlines(), "")
@@ -119,5 +123,10 @@ def gains(
     empty = reading.read([reference], robot)[0] if reference else None
     found = armid.calibrate_gains(baseline, runs := reading.read(logs, robot), mass, mass_std=mass_std, reference=empty)
     before = [f"{x:.4g}" for x in runs[0].drive_gains]  # type: ignore[union-attr]
-    show(Table(["gain [Nm/A]", "before", "calibrated"], list(zip(robot.joints, before, map(with_error, found.values, found.std), strict=True))))
+    show(
+        Table(
+            ["gain [Nm/A]", "before", "calibrated"],
+            list(zip(robot.joints, before, map(with_error, found.values, found.std), strict=True)),
+        )
+    )
     deliver({paths[0]: robot_toml(found.robot, paths[1].name), paths[1]: relocated_urdf(robot, out)})

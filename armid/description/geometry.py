@@ -54,7 +54,9 @@ def _capsule(shape: ET.Element, folder: str) -> tuple[Array, float] | None:
     if shape.tag in ("sphere", "cylinder", "capsule"):
         return np.outer([-0.5, 0.5], [0, 0, floats(shape, "length", [0])[0]]), float(floats(shape, "radius", [0])[0])
     if shape.tag == "box":
-        return enclosing_capsule(np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * floats(shape, "size", [0] * 3))
+        return enclosing_capsule(
+            np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * floats(shape, "size", [0] * 3)
+        )
     points = _mesh_points(shape, folder) if shape.tag == "mesh" else None
     return None if points is None or len(points) < 3 else enclosing_capsule(points)
 

@@ -43,7 +43,9 @@ def connected(which: str | Simulated, robot: Robot, address: str, topic: str) ->
             stack.callback(driver.close)
             start = driver.position()
         except (RuntimeError, OSError, ValueError, RunError) as error:
-            raise RunError(f"Cannot use the arm at {address}: {str(error).strip().rstrip('.')}. Nothing moved.") from None
+            raise RunError(
+                f"Cannot use the arm at {address}: {str(error).strip().rstrip('.')}. Nothing moved."
+            ) from None
         yield driver, start
 
 
@@ -62,4 +64,6 @@ def simulate(robot: Robot, trajectory: Trajectory, *, seed: int = 0, load: Seque
     if run.fault:
         raise RunError(f"The simulated run stopped: {run.fault}. Check the robot's inertials and the load.")
     found = run.signals
-    return Recording("simulated", robot.joints, run.time, found["q"], found["tau"], found["dq"], np.array(found["q_cmd"]))
+    return Recording(
+        "simulated", robot.joints, run.time, found["q"], found["tau"], found["dq"], np.array(found["q_cmd"])
+    )

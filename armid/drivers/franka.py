@@ -73,7 +73,9 @@ class Panda(_Franka):
     def play(self, table: Array, tick: Tick) -> None:
         """See `Driver`. The SDK's rate limiter and filter would reshape the checked motion, so both are off."""
         try:
-            self._robot.control_joint_position(self._answer(tick), self._library.ControllerMode.kJointImpedance, False, 1000.0)
+            self._robot.control_joint_position(
+                self._answer(tick), self._library.ControllerMode.kJointImpedance, False, 1000.0
+            )
         except BaseException:
             self._stop()
             raise

@@ -123,7 +123,10 @@ def play(robot: Robot, driver: Driver, table: Array) -> Run:
     samples = playback.samples[: len(playback.commands)]
     stamps = np.array([sample.stamp for sample in samples])
     new = np.diff(stamps, prepend=-np.inf) > 0
-    signals = {name: np.array([s.signals[name] for s in samples], dtype=float)[new] for name in (samples[0].signals if samples else ())}
+    signals = {
+        name: np.array([s.signals[name] for s in samples], dtype=float)[new]
+        for name in (samples[0].signals if samples else ())
+    }
     if samples:
         signals["q_cmd"] = np.array(playback.commands)[new]
     return Run((stamps - stamps[:1])[new], signals, driver.meaning, fault)

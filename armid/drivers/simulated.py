@@ -23,9 +23,13 @@ def hidden_truth(robot: Robot, seed: int) -> Array:
     mass, com, about_com = inertia.to_body(bare)
     size = np.sqrt(np.trace(about_com, axis1=1, axis2=2) / mass)[:, None]
     density = np.exp(random.normal(0, 0.1, n))
-    links = inertia.from_body(mass * density, com + 0.08 * size * random.normal(size=(n, 3)), about_com * density[:, None, None])
+    links = inertia.from_body(
+        mass * density, com + 0.08 * size * random.normal(size=(n, 3)), about_com * density[:, None, None]
+    )
     links[-1] += tool
-    rotor = 0.1 * np.diag(mass_matrix(robot, robot.home)).clip(0.02 * scale) if robot.armature is None else robot.armature
+    rotor = (
+        0.1 * np.diag(mass_matrix(robot, robot.home)).clip(0.02 * scale) if robot.armature is None else robot.armature
+    )
     friction = scale * (0.015 if robot.torque_source == "link" else 0.2)
     terms = np.array([rotor, friction, 0.8 * friction]) * np.exp(random.normal(0, 0.15, (3, n)))
     return np.concatenate([links.ravel(), terms.ravel(), 0.005 * scale * random.normal(size=n)])
@@ -56,7 +60,9 @@ class Simulated:
         from armid.rollout.live import CYCLE, LiveArm
 
         arm, noise, target = LiveArm(self.robot, self.truth, self.start), torque_noise(self.robot), self.start
-        random = np.random.default_rng([self._seed, int(abs(table).sum() * 1e3), int(self.truth[: 10 * self.robot.n].sum() * 1e6) % 2**32])
+        random = np.random.default_rng(
+            [self._seed, int(abs(table).sum() * 1e3), int(self.truth[: 10 * self.robot.n].sum() * 1e6) % 2**32]
+        )
         for count in itertools.count():
             q, v, tau = arm.advance(target)
             signals = {"q": np.round(q / ENCODER_STEP) * ENCODER_STEP, "dq": v, "tau": random.normal(tau, noise)}

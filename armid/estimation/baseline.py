@@ -72,7 +72,9 @@ def make_baseline(source: Fit | Robot) -> Baseline:
     bare = source if source.tool is not None else replace(source, tool=np.zeros(10))
     prior = make_prior(bare, scale=scale, friction=friction, widening=np.r_[np.full(n, 0.5), 1], logs=1, known={})
     mean, root = prior.gaussian()
-    return Baseline(source, mean, root, _drift(source, mean, friction), friction, Transition(np.full(n, 0.02), np.zeros(n)))
+    return Baseline(
+        source, mean, root, _drift(source, mean, friction), friction, Transition(np.full(n, 0.02), np.zeros(n))
+    )
 
 
 def gain_root(robot: Robot, error: Array) -> Array:

@@ -75,11 +75,15 @@ class Equations:
         return np.asarray((rows**2).sum(0) / np.maximum(self.coverage.sum(0), 1))
 
     def torque(self, delays: Array) -> Array:
-        """Measured torque as rows, each log's taken `delays` seconds after the positions."""
+        """`unfiltered_torque` as rows."""
+        return self.filtered(self.unfiltered_torque(delays))
+
+    def unfiltered_torque(self, delays: Array) -> Array:
+        """Measured torque, each log's taken `delays` seconds after the positions, shape (N, n)."""
         parts = []
         for log, (raw, delay) in enumerate(zip(map(signals.join, self.raw), delays, strict=True)):
             parts.append(signals.interpolate(self.samples.time[self.sample_log == log] + delay, raw.time, raw.tau))
-        return self.filtered(np.concatenate(parts))
+        return np.concatenate(parts)
 
     def rate_of_change(self, signal: Array) -> Array:
         """The time derivative of an (N, n) signal."""

@@ -43,7 +43,9 @@ def fit_warnings(
             "check the time column."
         )
     if (still := errors.signal == 0).any():
-        found.append(f"These joints never moved, so their friction and rotors stay at the prior: {_joints(robot, still)}.")
+        found.append(
+            f"These joints never moved, so their friction and rotors stay at the prior: {_joints(robot, still)}."
+        )
     rigid = [b for b in base if b.name.startswith(("m", "I"))]
     if (seen := sum(b.status == "observed" for b in rigid)) < len(rigid) / 3:
         found.append(
@@ -87,7 +89,10 @@ def advice(equations: Equations, base: tuple[BaseParameter, ...]) -> list[str]:
     weak = [b.name.removesuffix("R") for b in base if b.status != "observed"]
     kinds = {
         ("mx", "my", "mz"): "First moments {}: hold those links in more orientations against gravity.",
-        ("I", "armature"): "Inertias {}: accelerate those links harder, about several axes at once. Small ones may stay "
+        (
+            "I",
+            "armature",
+        ): "Inertias {}: accelerate those links harder, about several axes at once. Small ones may stay "
         "below the noise, and then matter little.",
         joint_terms.FRICTION[:2]: "Friction {}: run those joints both slowly and near their top speed.",
     }

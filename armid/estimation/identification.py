@@ -112,7 +112,9 @@ def identify(
     base = findings.base_parameters(robot, posterior, choices.terms)
     doubts = [f"{log.name}: {warning}" for log in logs for warning in log.warnings]
     if logs[0].drive_gains is not None and not np.array_equal(logs[0].drive_gains, robot.drive_gains):  # type: ignore[arg-type]
-        robot = replace(robot, drive_gains=logs[0].drive_gains, drive_gain_error=None)  # so that later logs are read alike
+        robot = replace(
+            robot, drive_gains=logs[0].drive_gains, drive_gain_error=None
+        )  # so that later logs are read alike
     return Fit(
         robot=robot,
         method=method,

@@ -23,7 +23,9 @@ def _held_out_error(rows: Array, target: Array, folds: Indices, penalty: float) 
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-    predicted = cross_val_predict(Ridge(penalty, fit_intercept=False), rows, target, groups=folds, cv=LeaveOneGroupOut())
+    predicted = cross_val_predict(
+        Ridge(penalty, fit_intercept=False), rows, target, groups=folds, cv=LeaveOneGroupOut()
+    )
     return float(((target - predicted) ** 2).sum())
 
 
@@ -42,7 +44,9 @@ def learn_residual(fit: Fit, recordings: Recording | Sequence[Recording], *, see
     joints, errors = [], np.tile((left**2).sum(0), (2, 1))
     for j, points in enumerate(features(fit, s.q, s.v, s.a)):
         widths, some = 1.5 * points.std(0) + 1e-3, points[:: max(1, len(points) // 3000)]
-        spread = some / widths + 1e-6 * np.random.default_rng(seed).normal(size=some.shape)  # a standing joint repeats itself
+        spread = some / widths + 1e-6 * np.random.default_rng(seed).normal(
+            size=some.shape
+        )  # a standing joint repeats itself
         centres = KMeans(min(_CENTRES, len(some) // 2), random_state=seed).fit(spread).cluster_centers_ * widths
         rows = equations.operator @ (bumps(points, centres, widths) * equations.mask[:, j, None])
         weights = np.zeros(len(centres))

@@ -24,12 +24,12 @@ def _floor(link: Array, padding: Array) -> Array:
     return inertia.from_pseudo(0.1 * np.linalg.inv(np.linalg.inv(inertia.to_pseudo(np.array([link, compact]))).sum(0)))
 
 
-def whitened_pseudo(reference: Array, inertials: Any) -> Any:
+def _whitened_pseudo(reference: Array, inertials: Any) -> Any:
     """A cvxpy expression for the pseudo-inertia, in coordinates in which the reference body's is the identity."""
     return (inertia.whitening(reference).reshape(10, 16).T @ inertials).reshape((4, 4), order="C")
 
 
-def solve_program(problem: Any) -> bool:
+def _solve(problem: Any) -> bool:
     """Solve with Clarabel, and say whether it reached an optimum."""
     import cvxpy as cp
 
@@ -71,14 +71,14 @@ def solve_lmi(data: Information, prior: Prior, ellipsoids: Array) -> tuple[Array
         constraints.append(centre[signed] / size + (steps[signed] / size[:, None]) @ z >= 0)
     for j, (nominal, padding) in enumerate(zip(prior.links, prior.padding, strict=True)):
         link = centre[10 * j : 10 * j + 10] + steps[10 * j : 10 * j + 10] @ z
-        padded = whitened_pseudo(nominal + padding, link + padding)
+        padded = _whitened_pseudo(nominal + padding, link + padding)
         cost += (cp.trace(padded) - cp.log_det(padded)) / prior.spread[j] ** 2
-        constraints.append(whitened_pseudo(nominal + padding, link - _floor(nominal, padding)) >> 0)
+        constraints.append(_whitened_pseudo(nominal + padding, link - _floor(nominal, padding)) >> 0)
         if ellipsoids[j].any():
             constraints.append(ellipsoids[j] / nominal[0] @ link >= 1e-4)
     problem = cp.Problem(cp.Minimize(cost), constraints)
     hint = "Check the known values." if len(prior.facts[0]) else "Check the log with `armid inspect`."
-    if not solve_program(problem):
+    if not _solve(problem):
         raise SolverError(f"No physically consistent model was found (solver status: {problem.status}). {hint}")
     estimate = centre + steps @ z.value
     estimate = np.where(prior.nonnegative, np.maximum(estimate, 0), estimate)
@@ -89,3 +89,25 @@ def solve_lmi(data: Information, prior: Prior, ellipsoids: Array) -> tuple[Array
         raise SolverError(f"The solver returned links that are not physically consistent. {hint}")
     directions, information, _ = whitened(data, *prior.gaussian(at=estimate))
     return estimate, (directions / (information + 1)) @ directions.T
+
+
+def nearest_body(mean: Array, covariance: Array, ball: Array, box: Array | None) -> tuple[Array, float]:
+    """The most probable inertials of a real body inside the box, and their distance from the mean in sigmas."""
+    if box is None and inertia.is_physical(mean - 0.01 * ball):
+        return mean, 0.0
+    import cvxpy as cp
+
+    scale = np.sqrt(np.diag(covariance))
+    root, z = (
+        scale[:, None] * np.linalg.cholesky(covariance / np.outer(scale, scale) + 1e-12 * np.eye(10)),
+        cp.Variable(10),
+    )
+    body = mean + root @ z
+    floor = ball if box is None else inertia.solid_ball(ball[0], box.mean(0), 0.25 * float(np.ptp(box, axis=0).min()))
+    constraints = [_whitened_pseudo(ball, body - 0.01 * floor) >> 0]
+    for axis, (low, high) in enumerate([] if box is None else box.T):  # the integral of (x - low) (high - x) dm
+        row = -inertia.PSEUDO_BASIS[:, axis, axis] + (low + high) * np.eye(10)[1 + axis] - low * high * np.eye(10)[0]
+        constraints.append(row @ body / (ball[0] * (high - low) ** 2) >= 0)
+    if not _solve(cp.Problem(cp.Minimize(cp.norm(z)), constraints)) or not inertia.is_physical(body.value):
+        raise SolverError("No physically consistent tool was found. Check the box, and the log with `armid inspect`.")
+    return np.array(body.value), float(np.linalg.norm(z.value))

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.optimize
 
 from armid import joint_terms
 from armid.arrays import Array
+from armid.dynamics import rigid_torque
 from armid.estimation.closed_loop import simulate_tracking
 from armid.estimation.least_squares import Information, compress, instrumented, solve_gaussian, whitened
 from armid.estimation.lmi import solve_lmi
@@ -54,6 +56,32 @@ def _belief(prior: Prior, estimate: Array, covariance: Array, physical: bool) ->
     return Posterior(estimate, covariance, prior.gaussian()[0] if physical else mean, root @ root.T)
 
 
+def _whole_band_friction(tuning: Tuning, x: Array, covariance: Array) -> tuple[Array, Array]:
+    """Coulomb and viscous friction fitted again, to unfiltered torque. The change is added to their uncertainty.
+
+    Real friction reverses softly, which the filter hides. Behind rotors a simulated arm hides it too. Links without
+    rotors are light enough to follow every reversal, and replay their logs better with this split between the two.
+    """
+    equations, n, new = tuning.equations, tuning.equations.robot.n, x.copy()
+    s, scale, mask = equations.samples, tuning.inertial_scale, equations.mask
+    rigid = rigid_torque(equations.robot, s.q, np.sqrt(scale) * s.v, scale * s.a, x[: 10 * n].reshape(n, 10))
+    left = equations.unfiltered_torque(tuning.delays) - rigid - x[10 * n : 11 * n] * s.a - x[13 * n : 14 * n]
+    if len(equations.raw) > 1:
+        left -= x[joint_terms.parameter_count(n) :].reshape(-1, n)[equations.sample_log]
+    for j in np.flatnonzero(np.minimum((s.v > 0.05).mean(0), (s.v < -0.05).mean(0)) > 0.05):
+        own, rows = np.array([11 * n + j, 12 * n + j]), np.column_stack([np.sign(s.v[:, j]), s.v[:, j]])
+        if (np.diag(covariance)[own] > 0).all():
+            expected = rows @ x[own]
+            reach = 3 * np.quantile(abs(left[:, j] - expected), 0.95)
+            new[own] = scipy.optimize.nnls(
+                rows * mask[:, j, None], left[:, j].clip(expected - reach, expected + reach) * mask[:, j]
+            )[0]
+    for j in range(n):
+        own = np.array([11 * n + j, 12 * n + j])
+        covariance[np.ix_(own, own)] += np.outer((new - x)[own], (new - x)[own])
+    return new, covariance
+
+
 def estimate(tuning: Tuning, method: Method, ellipsoids: Array) -> tuple[Posterior, Posterior, Array]:
     """The fit by a method, the best physical fit of the simulator's model, and the rows that the latter leaves."""
     n, prior, simulated = tuning.equations.robot.n, tuning.prior, None
@@ -80,6 +108,8 @@ def estimate(tuning: Tuning, method: Method, ellipsoids: Array) -> tuple[Posteri
         data = compress(tuning.regressor, tuning.torque, tuning.noise.weights)
         tuning.update_noise(*solve_gaussian(data, *plain.gaussian(), plain.nonnegative))
     solution = solve_lmi(_information(tuning, method, simulated, sharp), plain, ellipsoids)
+    if tuning.equations.robot.torque_source == "link" and not tuning.given.known:
+        solution = _whole_band_friction(tuning, *solution)
     left = tuning.torque - tuning.regressor @ solution[0]
     tuning.regressor, tuning.noise = own
     return best, _belief(plain, *solution, physical=True), left

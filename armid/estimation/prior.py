@@ -151,4 +151,6 @@ def make_prior(
     }
     std = np.concatenate([terms[term] for term in joint_terms.COLUMNS.values()] + [offset / 2] * logs * (logs > 1))
     spread = np.where(robot.guessed, GUESS_SPREAD, LINK_SPREAD) * widening[:n]
-    return Prior(mean, std, spread, link_padding(robot), _nonnegative(n, len(mean)), known_facts(robot, known, len(mean)))
+    return Prior(
+        mean, std, spread, link_padding(robot), _nonnegative(n, len(mean)), known_facts(robot, known, len(mean))
+    )

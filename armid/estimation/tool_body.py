@@ -6,8 +6,8 @@ import numpy as np
 
 from armid import inertia
 from armid.arrays import Array, numbers
-from armid.errors import OptionError, SolverError
-from armid.estimation.lmi import solve_program, whitened_pseudo
+from armid.errors import OptionError
+from armid.estimation.lmi import nearest_body
 from armid.gaussian import conditioned, spread
 from armid.payload import Load, Payload
 from armid.robot import Robot
@@ -29,25 +29,6 @@ def read_box(box: Sequence[float] | None) -> Array | None:
     return corners
 
 
-def _nearest_body(mean: Array, covariance: Array, ball: Array, box: Array | None) -> tuple[Array, float]:
-    """The most probable inertials of a real body inside the box, and their distance from the mean in sigmas."""
-    if box is None and inertia.is_physical(mean - 0.01 * ball):
-        return mean, 0.0
-    import cvxpy as cp
-
-    scale = np.sqrt(np.diag(covariance))
-    root, z = scale[:, None] * np.linalg.cholesky(covariance / np.outer(scale, scale) + 1e-12 * np.eye(10)), cp.Variable(10)
-    body = mean + root @ z
-    floor = ball if box is None else inertia.solid_ball(ball[0], box.mean(0), 0.25 * float(np.ptp(box, axis=0).min()))
-    constraints = [whitened_pseudo(ball, body - 0.01 * floor) >> 0]
-    for axis, (low, high) in enumerate([] if box is None else box.T):  # the integral of (x - low) (high - x) dm
-        row = -inertia.PSEUDO_BASIS[:, axis, axis] + (low + high) * np.eye(10)[1 + axis] - low * high * np.eye(10)[0]
-        constraints.append(row @ body / (ball[0] * (high - low) ** 2) >= 0)
-    if not solve_program(cp.Problem(cp.Minimize(cp.norm(z)), constraints)) or not inertia.is_physical(body.value):
-        raise SolverError("No physically consistent tool was found. Check the box, and the log with `armid inspect`.")
-    return np.array(body.value), float(np.linalg.norm(z.value))
-
-
 def physical_load(mean: Array, covariance: Array, box: Array | None = None) -> tuple[Load, float]:
     """A body, or the removal of one, and how many sigmas the data had to give way for that."""
     if abs(mean[0]) < 3 * np.sqrt(covariance[0, 0]):
@@ -60,12 +41,18 @@ def physical_load(mean: Array, covariance: Array, box: Array | None = None) -> t
     observed = bool((spread(rows, covariance)[[0, 2, 5]] < np.maximum(moments / 3, moments.max() / 6)).all())
     surprise = abs(rows @ (mean - ball)) - 3 * spread(rows, covariance)  # a long tool is not held to a ball
     mean, covariance = conditioned(mean, covariance, rows, rows @ ball, max(mass * _GYRATION, surprise.max()))
-    body, distance = _nearest_body(mean, covariance, ball, box)
+    body, distance = nearest_body(mean, covariance, ball, box)
     return Load(sign * body, covariance, True, observed), distance
 
 
 def make_payload(
-    robot: Robot, mean: Array, covariance: Array, box: Array | None, sources: list[str], notes: list[str], doubts: list[str]
+    robot: Robot,
+    mean: Array,
+    covariance: Array,
+    box: Array | None,
+    sources: list[str],
+    notes: list[str],
+    doubts: list[str],
 ) -> Payload:
     """The change, the total, and what a user must know about them."""
     declared = robot.tool is not None and robot.tool[0] > 0
@@ -80,7 +67,9 @@ def make_payload(
     shifted = not change.found and mean[:4] @ np.linalg.solve(covariance[:4, :4], mean[:4]) > 25
     if distance > 4 or shifted:
         doubts.append(
-            "The change is not that of one body added or removed" + ", or it reaches beyond the box" * (box is not None) + ". "
+            "The change is not that of one body added or removed"
+            + ", or it reaches beyond the box" * (box is not None)
+            + ". "
             "If one tool was swapped for another, declare the old one with --tool in the baseline, and use the total."
         )
     if total is None:
@@ -88,5 +77,9 @@ def make_payload(
     elif robot.rated_payload is not None and total.mass > robot.rated_payload:
         doubts.append(f"{total.mass:.2f} kg exceeds the {robot.rated_payload:g} kg for which {robot.name} is rated.")
     if change.found and not change.inertia_observed:
-        notes.append("The inertia was not observed, which is usual for a small tool. Exports hold a plausible stand-in.")
-    return Payload(**vars(change), robot=robot, total=total, sources=tuple(sources), notes=tuple(notes), warnings=tuple(doubts))
+        notes.append(
+            "The inertia was not observed, which is usual for a small tool. Exports hold a plausible stand-in."
+        )
+    return Payload(
+        **vars(change), robot=robot, total=total, sources=tuple(sources), notes=tuple(notes), warnings=tuple(doubts)
+    )

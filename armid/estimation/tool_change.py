@@ -45,24 +45,33 @@ class _Solver:
             )
         self.to_link = inertia.moved(np.eye(10), robot.flange).T
         own = np.r_[np.full(count, 0.02), np.tile(0.5 * OFFSET_DRIFT * torque_scale(robot) * (count > 1), count)]
-        self.root = scipy.linalg.block_diag(np.diag(tool[1]), gains, np.diag(own), np.hstack([baseline.known, baseline.drift]))
+        self.root = scipy.linalg.block_diag(
+            np.diag(tool[1]), gains, np.diag(own), np.hstack([baseline.known, baseline.drift])
+        )
         self.prior = np.r_[tool[0], np.zeros(n), np.full(count, baseline.delay), np.zeros(count * n), baseline.mean]
         self.x, self.covariance = self.prior.copy(), self.root @ self.root.T
         self.delays, self.arm = slice(10 + n, 10 + n + count), slice(-len(baseline.mean), None)
 
     def _rows(self, matrix: Array, torque: Array, log: Array, level: Array, slope: Array) -> tuple[Array, Array]:
         """The regressor of all unknowns, linearised at the estimate, and the torque that goes with it."""
-        n, tool = self.baseline.robot.n, matrix[:, :, 10 * self.baseline.robot.n - 10 : 10 * self.baseline.robot.n] @ self.to_link
+        n, tool = (
+            self.baseline.robot.n,
+            matrix[:, :, 10 * self.baseline.robot.n - 10 : 10 * self.baseline.robot.n] @ self.to_link,
+        )
         weight, error, own = tool @ self.x[:10], self.x[10 : 10 + n], np.eye(self.count)[log]
         offsets = np.einsum("rl,rj,jk->rjlk", own, level, np.eye(n)).reshape(len(log), n, self.count * n)
         timing = -slope[:, :, None] * own[:, None]
-        rows = np.concatenate([tool * (1 + error[:, None]), weight[:, :, None] * np.eye(n), timing, offsets, matrix], axis=2)
+        rows = np.concatenate(
+            [tool * (1 + error[:, None]), weight[:, :, None] * np.eye(n), timing, offsets, matrix], axis=2
+        )
         return rows, torque + weight * error + timing @ self.x[self.delays]
 
     def _moving_rows(self, equations: Equations, rigid: Array) -> tuple[Array, Array]:
         s, baseline, links = equations.samples, self.baseline, self.baseline.inertials.copy()
         links[-1] += self.to_link @ self.x[:10] * (self.x[0] > -0.9 * links[-1, 0])
-        load = rigid_torque(baseline.robot, s.q, np.sqrt(baseline.inertial_scale) * s.v, baseline.inertial_scale * s.a, links)
+        load = rigid_torque(
+            baseline.robot, s.q, np.sqrt(baseline.inertial_scale) * s.v, baseline.inertial_scale * s.a, links
+        )
         matrix = with_joint_columns(rigid, equations.joint_columns(s, load, baseline.transition, joint_terms.COLUMNS))
         torque = equations.torque(self.x[self.delays][self.moving])
         level, slope = equations.filtered(np.ones_like(load)), equations.filtered(equations.rate_of_change(load))
@@ -78,13 +87,21 @@ class _Solver:
         for _ in range(6):
             rows, torque = self._rows(at_rest, poses.tau, poses.log, np.ones_like(poses.q), 0 * poses.q)
             if len(rows) > 8:  # enough poses tell their own scatter, if it is larger
-                stiction = np.maximum(0.6 * baseline.friction, (torque - rows @ self.x).std(0) * (self.x != self.prior).any())
+                stiction = np.maximum(
+                    0.6 * baseline.friction, (torque - rows @ self.x).std(0) * (self.x != self.prior).any()
+                )
             weights = np.ones_like(torque) / (stiction + 1e-6)
             if equations is not None:
                 more, measured = self._moving_rows(equations, rigid)
-                rows, torque, weights = np.vstack([more, rows]), np.vstack([measured, torque]), np.vstack([noise.weights, weights])
+                rows, torque, weights = (
+                    np.vstack([more, rows]),
+                    np.vstack([measured, torque]),
+                    np.vstack([noise.weights, weights]),
+                )
             data = compress(rows @ self.root, torque - rows @ self.prior, weights)
-            upper = scipy.linalg.cholesky(data.matrix * (1 + 1e-13 * np.eye(len(data.vector))) + np.eye(len(data.vector)))
+            upper = scipy.linalg.cholesky(
+                data.matrix * (1 + 1e-13 * np.eye(len(data.vector))) + np.eye(len(data.vector))
+            )
             root = scipy.linalg.solve_triangular(upper, self.root.T, trans="T").T
             self.x = self.prior + root @ scipy.linalg.solve_triangular(upper, data.vector, trans="T")
             self.x[self.delays], self.covariance = self.x[self.delays].clip(-MAX_DELAY, MAX_DELAY), root @ root.T
@@ -157,7 +174,9 @@ def identify_payload(
     if baseline.inertial_scale != 1:
         doubts.append("The baseline's clock or torque signal is in doubt, and so is the inertia. See its warnings.")
     doubts += [f"{log.name}: {text}" for log in given for text in log.warnings if "tool" not in text]
-    return make_payload(robot, solver.x[:10], solver.covariance[:10, :10], corners, [x.sha256 for x in given], notes, doubts)
+    return make_payload(
+        robot, solver.x[:10], solver.covariance[:10, :10], corners, [x.sha256 for x in given], notes, doubts
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,4 +210,6 @@ def calibrate_gains(
     if abs(error).max() > 3.5 * _UNCALIBRATED:
         raise LogError(f"{mass:g} kg would change a gain by {abs(error).max():.0%}. Check the mass, and the baseline.")
     gains, std = used * ratio / (1 + error), np.hypot(std, _POSE_DEPENDENCE)
-    return Gains(gains, gains * std / (1 + error), replace(robot, drive_gains=gains, drive_gain_error=std / (1 + error)))
+    return Gains(
+        gains, gains * std / (1 + error), replace(robot, drive_gains=gains, drive_gain_error=std / (1 + error))
+    )

@@ -74,7 +74,9 @@ def _states(stretch: signals.Stretch) -> Array:
 def without_model_error(baseline: Baseline, log: Recording, reference: Recording) -> Recording:
     """A loaded log, less what the baseline misses of an empty run at the same position and velocity."""
     band = POSITION_BAND * 3.0
-    empty, loaded = (signals.smooth(signals.resample(x), band, delay=baseline.delay, torque_too=True) for x in (reference, log))
+    empty, loaded = (
+        signals.smooth(signals.resample(x), band, delay=baseline.delay, torque_too=True) for x in (reference, log)
+    )
     if not empty or not loaded:
         raise LogError(f"{reference.name} or {log.name} is too short to compare the two. Record at least 10 s of each.")
     e, s, scale = signals.join(empty), signals.join(loaded), baseline.inertial_scale

@@ -185,7 +185,9 @@ class Tuning:
         own = np.stack([self.regressor[:, joint, block(n, name).start + joint] for name in self.columns], axis=2)
         residual = self.torque - self.regressor @ self.estimate
         fixed = self.given.transition_width is not None
-        self.transition = fit_transition(self.equations, size, residual, own, self.noise.weights, self.transition, fixed)
+        self.transition = fit_transition(
+            self.equations, size, residual, own, self.noise.weights, self.transition, fixed
+        )
 
 
 def _step(n: int) -> Transition:

@@ -27,7 +27,9 @@ def _rows(robot: Robot, log: WrenchLog) -> Array:
         both = np.concatenate([flange_regressor(robot, s.q, s.v, s.a), s.tau[:, :, None]], axis=2)
         rows.append(signals.low_pass(both, s.step, _CUTOFF)[:: max(1, int(1 / (2.5 * _CUTOFF * s.step)))])
     if not rows or np.concatenate(rows)[:, :3, 0].std(0).max() < 1:
-        raise LogError(f"{log.name}: the flange hardly turns, so weight cannot be told from the sensor's bias. Tilt it.")
+        raise LogError(
+            f"{log.name}: the flange hardly turns, so weight cannot be told from the sensor's bias. Tilt it."
+        )
     return np.concatenate(rows)
 
 

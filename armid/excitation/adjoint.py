@@ -16,7 +16,9 @@ _SPATIAL = np.zeros((10, 6, 6))  # the spatial inertia of each inertial paramete
 _SPATIAL[0, 3:, 3:], _SPATIAL[4:, :3, :3] = np.eye(3), inertia.tensor(np.eye(6))
 _SPATIAL[1:4, :3, 3:], _SPATIAL[1:4, 3:, :3] = _SKEW, -_SKEW
 # A link's wrench per parameter, I a + v x* I v, is linear in a and in the products v v.
-_WRENCH = np.vstack([_SPATIAL.transpose(2, 1, 0).reshape(6, 60), -np.einsum("kji,pjl->klip", _CROSS, _SPATIAL).reshape(36, 60)])
+_WRENCH = np.vstack(
+    [_SPATIAL.transpose(2, 1, 0).reshape(6, 60), -np.einsum("kji,pjl->klip", _CROSS, _SPATIAL).reshape(36, 60)]
+)
 
 
 class Regressor:

@@ -37,7 +37,9 @@ class Signal:
         if not excess.size or excess.max() <= 1e-12:
             return None
         k, j = np.unravel_index(np.argmax(excess), excess.shape)
-        return f"the {self.name} of {self.columns[j]} is {excess[k, j]:.3g} {self.unit} past its limit at {k * step:.2f} s"
+        return (
+            f"the {self.name} of {self.columns[j]} is {excess[k, j]:.3g} {self.unit} past its limit at {k * step:.2f} s"
+        )
 
 
 def hard_limit(robot: Robot, name: str) -> Array:
@@ -98,7 +100,12 @@ def measure(obstacles: Obstacles, cell: Cell | None, q: Array, step: float) -> l
     signals = [Signal("position", "rad", robot.joints, q, *joint_ranges(robot, cell or Cell()))]
     signals.append(Signal("velocity", "rad/s", robot.joints, v, slowest, fastest))
     rate = np.diff(torque, axis=0, prepend=torque[:1]) / step
-    others = {"acceleration": (a, "rad/s^2"), "jerk": (jerk, "rad/s^3"), "torque": (torque, "Nm"), "torque_rate": (rate, "Nm/s")}
+    others = {
+        "acceleration": (a, "rad/s^2"),
+        "jerk": (jerk, "rad/s^3"),
+        "torque": (torque, "Nm"),
+        "torque_rate": (rate, "Nm/s"),
+    }
     for name, (values, unit) in others.items():
         limit = hard_limit(robot, name)
         signals.append(Signal(name.replace("_", " "), unit, robot.joints, values, -limit, limit))
@@ -107,7 +114,9 @@ def measure(obstacles: Obstacles, cell: Cell | None, q: Array, step: float) -> l
     return [*signals, Signal("clearance", "m", names, _clearances(obstacles, poses), np.zeros(1), np.full(1, np.inf))]
 
 
-def require_safe(obstacles: Obstacles, cell: Cell | None, q: Array, step: float, what: str, advice: str) -> list[Signal]:
+def require_safe(
+    obstacles: Obstacles, cell: Cell | None, q: Array, step: float, what: str, advice: str
+) -> list[Signal]:
     """The signals of a motion that breaks no limit. Any other raises."""
     signals = measure(obstacles, cell, q, step)
     if broken := [text for signal in signals if (text := signal.violation(step))]:

@@ -83,6 +83,8 @@ def payload_criterion(robot: Robot) -> Criterion:
     """A tool's ten parameters, while friction and offsets may have drifted. Inertia counts as far as a tool has any."""
     n, mass, noise = robot.n, 0.2 * (robot.rated_payload or 0.2 * robot.inertials[:, 0].sum()), _noise(robot)
     root = np.zeros((14 * n, 10 + 3 * n))
-    root[10 * n - 10 : 10 * n, :10] = inertia.moved(np.eye(10), robot.flange).T * mass * 0.1 ** np.r_[0, 1, 1, 1, [2] * 6]
+    root[10 * n - 10 : 10 * n, :10] = (
+        inertia.moved(np.eye(10), robot.flange).T * mass * 0.1 ** np.r_[0, 1, 1, 1, [2] * 6]
+    )
     root[11 * n :, 10:] = np.diag(np.tile(5 * noise, 3))
     return Criterion("d-optimal", root, noise, 3 * n)

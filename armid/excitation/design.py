@@ -22,12 +22,16 @@ GRIPPER = ToolSize(length=0.15, radius=0.08)
 """What a payload trajectory leaves room for, unless the cell gives the tool's size."""
 
 
-def _criterion(robot: Robot, purpose: Purpose, name: criteria.CriterionName, fit: Fit | None, period: float) -> criteria.Criterion:
+def _criterion(
+    robot: Robot, purpose: Purpose, name: criteria.CriterionName, fit: Fit | None, period: float
+) -> criteria.Criterion:
     for value, kind in ((purpose, Purpose), (name, criteria.CriterionName)):
         if value not in get_args(kind):
             raise OptionError(f"Unknown choice {value!r}. Use one of {', '.join(get_args(kind))}.")
     if (name == "condition") + (purpose == "payload") + (fit is not None) > 1:
-        raise OptionError("The condition criterion, a payload trajectory and a complement each set the aim. Choose one.")
+        raise OptionError(
+            "The condition criterion, a payload trajectory and a complement each set the aim. Choose one."
+        )
     if fit is None:
         return criteria.payload_criterion(robot) if purpose == "payload" else criteria.base_criterion(robot, name)
     if fit.robot.joints != robot.joints:
@@ -95,9 +99,13 @@ def load_trajectory(source: PathLike, robot: Robot) -> Trajectory:
     if source in get_args(Purpose) and not path.is_file():
         folders = {folder.name: folder for folder in data_folder("excitation").iterdir() if folder.is_dir()}
         if robot.name not in folders:
-            raise TrajectoryError(f"Only {', '.join(sorted(folders))} have ready-made trajectories. Use `armid excite`.")
+            raise TrajectoryError(
+                f"Only {', '.join(sorted(folders))} have ready-made trajectories. Use `armid excite`."
+            )
         path = folders[robot.name] / f"{source}.json"
     trajectory = Trajectory.load(path / "trajectory.json" if path.is_dir() else path)
     if (trajectory.robot, trajectory.joints) != (robot.name, robot.joints):
-        raise TrajectoryError(f"{source} was designed for {trajectory.robot}, not for {robot.name}. Use `armid excite`.")
+        raise TrajectoryError(
+            f"{source} was designed for {trajectory.robot}, not for {robot.name}. Use `armid excite`."
+        )
     return trajectory

@@ -101,7 +101,9 @@ class Penalty:
         k, pair = np.nonzero(over)
         force = -(over / scale)[k, pair, None] * normals[k, pair]
         for side, sign in ((0, 1), (1, -1)):
-            np.add.at(wrenches, (k, obstacles.bodies[pair, side]), sign * np.hstack([np.cross(points[k, pair], force), force]))
+            np.add.at(
+                wrenches, (k, obstacles.bodies[pair, side]), sign * np.hstack([np.cross(points[k, pair], force), force])
+            )
         flange = poses[:, -1, :3] @ robot.flange[:, 3]
         velocity = np.diff(flange, axis=0) / step
         speed = np.linalg.norm(velocity, axis=1, keepdims=True) + 1e-12
@@ -119,7 +121,11 @@ class Penalty:
         where = self.worst[name][1]
         if name == "clearance":
             return f"the clearance between {envelope.obstacles.name(where)}"
-        return "the flange speed" if name == "flange speed" else f"the {name.replace('_', ' ')} of {envelope.robot.joints[where]}"
+        return (
+            "the flange speed"
+            if name == "flange speed"
+            else f"the {name.replace('_', ' ')} of {envelope.robot.joints[where]}"
+        )
 
 
 def slowness(envelope: Envelope, v: Array) -> tuple[float, Array]:

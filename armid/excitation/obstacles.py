@@ -42,7 +42,11 @@ def _dot(a: Array, b: Array) -> Array:
 
 def _closest(first: Array, second: Array) -> tuple[Array, Array]:
     """The nearest points of two segments (..., 2, 3), after Ericson 2005, section 5.1.9."""
-    u, v, r = first[..., 1, :] - first[..., 0, :], second[..., 1, :] - second[..., 0, :], first[..., 0, :] - second[..., 0, :]
+    u, v, r = (
+        first[..., 1, :] - first[..., 0, :],
+        second[..., 1, :] - second[..., 0, :],
+        first[..., 0, :] - second[..., 0, :],
+    )
     a, b, c, e, f = _dot(u, u) + 1e-12, _dot(u, v), _dot(u, r), _dot(v, v) + 1e-12, _dot(v, r)
     s = np.clip((b * f - c * e) / np.maximum(a * e - b * b, 1e-30), 0, 1)
     t = np.clip((b * s + f) / e, 0, 1)
@@ -59,7 +63,9 @@ def _box_gap(box: Box, ends: Array) -> tuple[Array, Array, Array]:
     distance = outside + beyond.max(-1, keepdims=True).clip(max=0)
     away = np.where(outside > 0, beyond.clip(0) / (outside + 1e-300), beyond == beyond.max(-1, keepdims=True))
     nearest = distance.argmin(-2)[..., None]
-    gap, point, normal = (np.take_along_axis(x, nearest, -2)[..., 0, :] for x in (distance, points, away * np.sign(local)))
+    gap, point, normal = (
+        np.take_along_axis(x, nearest, -2)[..., 0, :] for x in (distance, points, away * np.sign(local))
+    )
     return gap[..., 0], point, normal @ rotation.T
 
 

@@ -78,7 +78,9 @@ class Search:
         """Poses at which the arm can stand, those near its home first."""
         e, robot = self.envelope, self.envelope.robot
         reach = np.linspace(0, 1, _RESTS)[:, None] ** 0.5
-        q = (1 - reach) * robot.home.clip(e.lower, e.upper) + reach * random.uniform(e.lower, e.upper, (_RESTS, robot.n))
+        q = (1 - reach) * robot.home.clip(e.lower, e.upper) + reach * random.uniform(
+            e.lower, e.upper, (_RESTS, robot.n)
+        )
         torque = rigid_torque(robot, q, 0 * q, 0 * q)
         excess = Penalty(e, np.array([q, 0 * q, 0 * q]), link_poses(robot, q), torque, np.inf).excess
         return np.asarray(q[np.argsort(excess, kind="stable")[: max(_STARTS, int((excess == 0).sum()) // 2)]])

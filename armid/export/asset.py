@@ -12,7 +12,9 @@ PAIR = "The material is that of the pair with the surface on which it was measur
 
 
 def _inertials(values: dict[str, Array]) -> Array:
-    return inertia.from_body(values["body_mass"][0, 0], values["body_com"][0], inertia.tensor(values["body_inertia"][0]))
+    return inertia.from_body(
+        values["body_mass"][0, 0], values["body_com"][0], inertia.tensor(values["body_inertia"][0])
+    )
 
 
 def _material(values: dict[str, Array]) -> list[float]:
@@ -25,7 +27,9 @@ def object_urdf(values: dict[str, Array]) -> str:
     root.append(ET.Comment(f" {PAIR} "))
     set_inertial(link := ET.SubElement(root, "link", name="object"), _inertials(values))
     for kind in ("visual", "collision"):
-        ET.SubElement(ET.SubElement(ET.SubElement(link, kind), "geometry"), "box", size=text(2 * values["shape_scale"][0]))
+        ET.SubElement(
+            ET.SubElement(ET.SubElement(link, kind), "geometry"), "box", size=text(2 * values["shape_scale"][0])
+        )
     contact = ET.SubElement(link, "contact")
     for name, value in zip(("lateral_friction", "restitution", "stiffness", "damping"), _material(values), strict=True):
         ET.SubElement(contact, name, value=text(value))

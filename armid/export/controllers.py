@@ -94,7 +94,12 @@ def _kinova(body: Array, desk: object) -> list[str]:
     return [*lines, f"tool_mass = {mass:.4f}", f"tool_mass_center = {_listed(com, 5)}"]
 
 
-_VENDORS: dict[str, Callable[[Array, Any], list[str]]] = {"franka": _franka, "ur": _ur, "kuka": _kuka, "kinova": _kinova}
+_VENDORS: dict[str, Callable[[Array, Any], list[str]]] = {
+    "franka": _franka,
+    "ur": _ur,
+    "kuka": _kuka,
+    "kinova": _kinova,
+}
 
 
 def settings_text(payload: Payload, desk: dict[str, Any] | None = None) -> str:

@@ -17,7 +17,9 @@ def text(values: ArrayLike) -> str:
 
 def quaternion(rotation: Array) -> Array:
     """w, x, y, z of a rotation matrix, or of the rotation in a pose."""
-    return np.asarray(scipy.spatial.transform.Rotation.from_matrix(np.array(rotation[:3, :3])).as_quat(scalar_first=True))
+    return np.asarray(
+        scipy.spatial.transform.Rotation.from_matrix(np.array(rotation[:3, :3])).as_quat(scalar_first=True)
+    )
 
 
 def principal_axes(tensor: Array) -> tuple[Array, Array]:

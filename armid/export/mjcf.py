@@ -23,7 +23,9 @@ def mjcf_text(priors: Priors) -> str:
         body.set("quat", text(quaternion(pose)))
         mass, com, about_com = inertia.to_body(priors.inertials[j])
         moments, axes = principal_axes(about_com)
-        ET.SubElement(body, "inertial", mass=text(mass), pos=text(com), quat=text(quaternion(axes)), diaginertia=text(moments))
+        ET.SubElement(
+            body, "inertial", mass=text(mass), pos=text(com), quat=text(quaternion(axes)), diaginertia=text(moments)
+        )
         kind = "slide" if robot.kinds[j] == "prismatic" else "hinge"
         joint = ET.SubElement(body, "joint", name=robot.joints[j], type=kind, axis=text(robot.axes[j]))
         joint.attrib |= {"armature": text(armature), "frictionloss": text(friction), "damping": text(damping)}
@@ -34,7 +36,13 @@ def mjcf_text(priors: Priors) -> str:
             motor.set("ctrlrange", text([-effort, effort]))
     for capsule in robot.capsules:
         is_ball = np.linalg.norm(capsule.ends[1] - capsule.ends[0]) < 1e-4
-        shape = {"type": "sphere", "pos": text(capsule.ends[0])} if is_ball else {"type": "capsule", "fromto": text(capsule.ends)}
+        shape = (
+            {"type": "sphere", "pos": text(capsule.ends[0])}
+            if is_ball
+            else {"type": "capsule", "fromto": text(capsule.ends)}
+        )
         ET.SubElement(bodies[capsule.body], "geom", shape, size=text(capsule.radius))
-    ET.SubElement(bodies[robot.n - 1], "site", name="flange", pos=text(robot.flange[:3, 3]), quat=text(quaternion(robot.flange)))
+    ET.SubElement(
+        bodies[robot.n - 1], "site", name="flange", pos=text(robot.flange[:3, 3]), quat=text(quaternion(robot.flange))
+    )
     return document(root)

@@ -23,13 +23,17 @@ def model_text(result: "Fit | Priors | Payload | Calibration", kind: str, folder
     """The file's content, for saving in `folder`."""
     if isinstance(result, Fit | Priors):
         priors = make_priors(result) if isinstance(result, Fit) else result
-        return urdf_text(priors, folder) if kind == "urdf" else mjcf_text(priors) if kind == "mjcf" else usd_text(priors)
+        return (
+            urdf_text(priors, folder) if kind == "urdf" else mjcf_text(priors) if kind == "mjcf" else usd_text(priors)
+        )
     if isinstance(result, Payload):
         if kind != "urdf":
             raise OptionError(f"A payload alone becomes only a URDF. For {kind}, export the priors that include it.")
         return urdf_text(result.robot, folder, result)
     if "shape_scale" not in getattr(result, "values", ()) or kind == "mjcf":
-        raise OptionError("A model is written from a fit, priors or a payload, or as URDF or USD from a calibrated object.")
+        raise OptionError(
+            "A model is written from a fit, priors or a payload, or as URDF or USD from a calibrated object."
+        )
     return asset.object_urdf(result.values) if kind == "urdf" else asset.object_usd(result.values)
 
 

@@ -17,8 +17,12 @@ def randomisation_ranges(priors: Sequence[Priors], *, seed: int = 0) -> dict[str
     Drawing each field on its own from these ranges loses the correlations that keep torque right. Where a simulator
     can take whole arms, `newton_model` with a seed is better.
     """
-    if not priors or any((p.robot.joints, p.robot.links) != (priors[0].robot.joints, priors[0].robot.links) for p in priors):
-        raise OptionError("Ranges are pooled over priors of one type of arm. Pass at least one, all with the same joints.")
+    if not priors or any(
+        (p.robot.joints, p.robot.links) != (priors[0].robot.joints, priors[0].robot.links) for p in priors
+    ):
+        raise OptionError(
+            "Ranges are pooled over priors of one type of arm. Pass at least one, all with the same joints."
+        )
     random = np.random.default_rng(seed)
     draws = [p.draw(_DRAWS, seed=seed) if p.particles is None else random.choice(p.particles, _DRAWS) for p in priors]
     (low, high), ranges, start = np.quantile(field_values(np.vstack(draws)), [0.025, 0.975], axis=0), {}, 0

@@ -30,7 +30,9 @@ def robot_toml(robot: Robot, urdf: str) -> str:
     keys["base"] = tree.joints[robot.links[0]].parent
     plain = ("controller", "gravity", "torque_source", "drive_gains", "drive_gain_error", "armature", "rate", "home")
     keys |= {name: getattr(robot, name) for name in (*plain, "rated_payload")} | {"limits": limits}
-    keys["capsules"] = [{"link": links[c.body], "a": c.ends[0], "b": c.ends[1], "radius": c.radius} for c in robot.capsules]
+    keys["capsules"] = [
+        {"link": links[c.body], "a": c.ends[0], "b": c.ends[1], "radius": c.radius} for c in robot.capsules
+    ]
     keys["collision_exempt"] = [[links[a], links[b]] for a, b in robot.collision_exempt]
     if robot.tool is not None:
         numbers = inertia.body_numbers(robot.tool)

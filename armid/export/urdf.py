@@ -63,7 +63,9 @@ def _with_links(robot: Robot, links: Array, folder: Path) -> Tree:
 
 def _add_tool(tree: Tree, robot: Robot, inertials: Array) -> None:
     taken = {*tree.links, *(joint.name for joint in tree.joints.values())}
-    name = next(x for k in range(len(taken) + 1) if (x := f"payload{k or ''}") not in taken and f"{x}_joint" not in taken)
+    name = next(
+        x for k in range(len(taken) + 1) if (x := f"payload{k or ''}") not in taken and f"{x}_joint" not in taken
+    )
     set_inertial(ET.SubElement(tree.document, "link", name=name), inertials)
     joint = ET.SubElement(tree.document, "joint", name=f"{name}_joint", type="fixed")
     ET.SubElement(joint, "parent", link=robot.flange_link)

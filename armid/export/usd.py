@@ -62,13 +62,20 @@ def usd_text(priors: Priors) -> str:
 
     *names, base, fixing, physics = _identifiers([*robot.links, *robot.joints, "armid_base", "armid_fixing", "physics"])
     UsdPhysics.ArticulationRootAPI.Apply(root)
-    scene, pull = UsdPhysics.Scene.Define(stage, root.GetPath().AppendChild(physics)), float(np.linalg.norm(robot.gravity))
+    scene, pull = (
+        UsdPhysics.Scene.Define(stage, root.GetPath().AppendChild(physics)),
+        float(np.linalg.norm(robot.gravity)),
+    )
     scene.CreateGravityDirectionAttr(Gf.Vec3f(*robot.gravity / max(pull, 1e-12)))
     scene.CreateGravityMagnitudeAttr(pull)
     parent = UsdGeom.Xform.Define(stage, root.GetPath().AppendChild(base)).GetPrim()
     set_body(parent, inertia.solid_ball(1.0, np.zeros(3), 0.1))
-    UsdPhysics.FixedJoint.Define(stage, root.GetPath().AppendChild(fixing)).CreateBody1Rel().SetTargets([parent.GetPath()])
-    for j, (pose, frame) in enumerate(zip(link_poses(robot, np.zeros((1, robot.n)))[0], axis_frames(robot), strict=True)):
+    UsdPhysics.FixedJoint.Define(stage, root.GetPath().AppendChild(fixing)).CreateBody1Rel().SetTargets(
+        [parent.GetPath()]
+    )
+    for j, (pose, frame) in enumerate(
+        zip(link_poses(robot, np.zeros((1, robot.n)))[0], axis_frames(robot), strict=True)
+    ):
         link = UsdGeom.Xform.Define(stage, root.GetPath().AppendChild(names[j]))
         link.AddTransformOp().Set(Gf.Matrix4d(pose.T.tolist()))
         set_body(link.GetPrim(), priors.inertials[j])
@@ -83,6 +90,10 @@ def usd_text(priors: Priors) -> str:
         joint.CreateLowerLimitAttr(float(robot.limits.lower[j] * per_unit))
         joint.CreateUpperLimitAttr(float(robot.limits.upper[j] * per_unit))
         armature, friction, damping = priors.joint_terms[:, j]  # USD's angular damping is per degree
-        set_newton(joint.GetPrim(), "NewtonJointAPI", {"armature": armature, "friction": friction, "damping": damping / per_unit})
+        set_newton(
+            joint.GetPrim(),
+            "NewtonJointAPI",
+            {"armature": armature, "friction": friction, "damping": damping / per_unit},
+        )
         parent = link.GetPrim()
     return str(stage.GetRootLayer().ExportToString())

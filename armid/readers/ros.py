@@ -42,7 +42,9 @@ def from_messages(messages: Iterable[Message], joints: Sequence[str]) -> RawLog:
         elif not len(message.position) == len(message.effort) == len(message.names):
             skipped["messages without position or effort"] += 1
         else:
-            velocity = message.velocity if len(message.velocity) == len(message.names) else [np.nan] * len(message.names)
+            velocity = (
+                message.velocity if len(message.velocity) == len(message.names) else [np.nan] * len(message.names)
+            )
             values.extend((message.stamp / 1e9, message.received / 1e9))
             values.extend(signal[k] for signal in (message.position, velocity, message.effort) for k in order)
     if not values:

@@ -50,9 +50,15 @@ def read_poses(path: PathLike) -> Stream:
         raw = _stream(path, ("x|px", "y|py", "z|pz", "qx", "qy", "qz", "qw"))
         position, turn = np.split(raw.signals["q"], [3], axis=1)
         if abs((length := np.linalg.norm(turn, axis=1, keepdims=True)) - 1).max() > 0.05:
-            raise LogError("qx, qy, qz and qw are not a unit quaternion in every row. Remove rows where tracking was lost.")
-    side = np.cumprod(np.r_[1, np.where((turn[1:] * turn[:-1]).sum(1) < 0, -1, 1)])[:, None]  # q and -q are one rotation
-    return Stream(str(path), raw.time, np.hstack([position * (1e-3 if raw.units.get("q") == "mm" else 1), side * turn / length]))
+            raise LogError(
+                "qx, qy, qz and qw are not a unit quaternion in every row. Remove rows where tracking was lost."
+            )
+    side = np.cumprod(np.r_[1, np.where((turn[1:] * turn[:-1]).sum(1) < 0, -1, 1)])[
+        :, None
+    ]  # q and -q are one rotation
+    return Stream(
+        str(path), raw.time, np.hstack([position * (1e-3 if raw.units.get("q") == "mm" else 1), side * turn / length])
+    )
 
 
 def read_forces(path: PathLike) -> Stream:

@@ -129,7 +129,9 @@ def from_npz(path: Path, joints: Sequence[str], column_map: str | None) -> RawLo
         for name in names:
             with archive.open(name) as member:
                 version = np.lib.format.read_magic(member)
-                read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+                read_header = (
+                    np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+                )
                 shape, _, kind = read_header(member)
                 require_size(samples=max(shape, default=0), size=kind.itemsize * float(np.prod(shape, dtype=float)))
                 if not kind.hasobject:

@@ -30,9 +30,14 @@ def field_tables(priors: Priors) -> list[Table]:
     shown = (("mass [kg]", 1, 0, [0]), ("centre [mm]", 1e3, 1, [0, 1, 2]), ("Ixx, Iyy, Izz [kg m^2]", 1, 4, [0, 2, 5]))
     for j, nominal in enumerate(inertia.body_numbers(robot.inertials)):
         for spec, (name, scale, start, which) in zip(priors.specs[3 * j : 3 * j + 3], shown, strict=True):
-            before = _listed((scale * nominal[start + np.array(which)]).round(7) + 0.0) + " (guessed)" * robot.guessed[j]
+            before = (
+                _listed((scale * nominal[start + np.array(which)]).round(7) + 0.0) + " (guessed)" * robot.guessed[j]
+            )
             links.append([robot.links[j] * (start == 0), name, before, _estimates(spec, scale, which), spec.observed])
-    joints = [[name, *(x for s in priors.specs[3 * n + j :: n] for x in (f"{_estimates(s, 1, [0])} {s.unit}", s.observed))] for j, name in enumerate(robot.joints)]
+    joints = [
+        [name, *(x for s in priors.specs[3 * n + j :: n] for x in (f"{_estimates(s, 1, [0])} {s.unit}", s.observed))]
+        for j, name in enumerate(robot.joints)
+    ]
     return [
         Table(["link", "", "URDF", "fit", "status"], links),
         Table(["joint", "armature", "", "Coulomb friction", "", "damping", ""], joints),
@@ -47,14 +52,21 @@ def _choices(fit: Fit) -> Table:
         ("filter cutoff [Hz]", f"{c.cutoff:g}", "cutoff"),
         ("torque's delay [ms]", _listed([1e3 * log.delay for log in fit.logs], ".1f"), "delay"),
         ("joint terms", ", ".join(c.terms) + f". Gain in cross-validation: {gains}" * bool(gains), "terms"),
-        ("friction's transition [rad/s]", f"{_listed(c.transition.width)}. Presliding [mrad]: {_listed(1e3 * c.transition.presliding)}", "transition_width"),
+        (
+            "friction's transition [rad/s]",
+            f"{_listed(c.transition.width)}. Presliding [mrad]: {_listed(1e3 * c.transition.presliding)}",
+            "transition_width",
+        ),
         ("independent share of the samples", _listed(c.data_weight, ".2f"), "data_weight"),
         ("share of inertial torque seen", f"{c.inertial_scale:.2f}", "inertial_scale"),
         ("samples beyond four sigma", f"{c.outliers:.1%}", "robust"),
         ("widening of each link's prior", _listed(c.prior_scales, ".1f"), "known"),
     ]
     flag = {"robust": "no-robust"}
-    cells = [[name, value, f"--{flag.get(key, key).replace('_', '-')}" + " (given)" * (key in c.given)] for name, value, key in rows]
+    cells = [
+        [name, value, f"--{flag.get(key, key).replace('_', '-')}" + " (given)" * (key in c.given)]
+        for name, value, key in rows
+    ]
     return Table(["choice", "value", "to override"], cells)
 
 
@@ -67,15 +79,27 @@ def _logs(fit: Fit) -> Section:
 def _determined(fit: Fit) -> list[Section]:
     base, parameters = find_base(fit.robot, fit.choices.terms), fit.base_parameters
     covariance, names = base.grouping @ fit.posterior.covariance @ base.grouping.T, [b.name for b in parameters]
-    rows = [[b.name, b.unit, f"{b.nominal:.4g}", with_error(b.value, b.std), b.status, "yes" * b.essential, b.formula] for b in parameters]
+    rows = [
+        [b.name, b.unit, f"{b.nominal:.4g}", with_error(b.value, b.std), b.status, "yes" * b.essential, b.formula]
+        for b in parameters
+    ]
     essential = ", ".join(b.name for b in parameters if b.essential) or "none"
     text = f"The essential parameters, which the data alone fixes to better than 30 % of their value: {essential}."
     table = Table(["name", "unit", "prior", "estimate", "status", "essential", "combination"], rows)
     return [
-        Section("What the data determined", text, information_and_correlation(fit.posterior.spectrum()[1], covariance, names)),
+        Section(
+            "What the data determined",
+            text,
+            information_and_correlation(fit.posterior.spectrum()[1], covariance, names),
+        ),
         Section("What more motion would help", "" if fit.advice else "Nothing was poorly excited.", items=fit.advice),
         Section("What no torque log can show", items=unobservable_in_words(fit.robot, base), folded=True),
-        Section("Base parameters", "Torque depends on the links only through these combinations.", tables=[table], folded=True),
+        Section(
+            "Base parameters",
+            "Torque depends on the links only through these combinations.",
+            tables=[table],
+            folded=True,
+        ),
     ]
 
 
@@ -86,7 +110,11 @@ def _against_logs(fit: Fit, priors: Priors, logs: list[Recording], unseen: bool)
         f"Up to {SHOWN:g} s of {traces.name}, filtered at {fit.choices.cutoff:g} Hz. The band holds the parameters' "
         "uncertainty and the fit's own residual. Where a joint stands its friction is undetermined, and no fit is drawn."
     )
-    friction = "Measured torque less everything but friction. " + "The fit's friction dissipates at every speed and load." * bool(set(fit.choices.terms) & set(joint_terms.FRICTION))
+    friction = (
+        "Measured torque less everything but friction. "
+        + "The fit's friction dissipates at every speed and load."
+        * bool(set(fit.choices.terms) & set(joint_terms.FRICTION))
+    )
     return [
         Section(title, text, traces.torque_plot()),
         Section("Residuals", "Structure in them is physics that the model lacks.", traces.residual_plot()),
@@ -101,7 +129,10 @@ def fit_page(fit: Fit, logs: list[Recording], residual: Residual | None = None) 
     validation, tables = validate(fit, unseen) if unseen else None, [summaries.fit_errors(fit)]
     if validation is not None:
         held_out = summaries.validation_errors(fit, validation)
-        tables = [Table(held_out.header, held_out.rows, "Held-out logs"), Table(tables[0].header, tables[0].rows, "Fitted logs")]
+        tables = [
+            Table(held_out.header, held_out.rows, "Held-out logs"),
+            Table(tables[0].header, tables[0].rows, "Fitted logs"),
+        ]
     sections = _against_logs(fit, priors, unseen or logs, bool(unseen)) if logs else []
     sections.insert(1, Section("Errors", tables=tables))
     text = (

@@ -58,7 +58,14 @@ class Traces:
         with panels(images, [f"{joint} [Nm]" for joint in fit.robot.joints], 2, 1.9, "time [s]") as axes:
             for j, one in enumerate(axes):
                 one.plot(time, urdf[:, j], color=GREY, label="URDF")
-                one.fill_between(time, *(predicted[:, j] + k * band[:, j] for k in (-1, 1)), color=BLUE, alpha=0.25, lw=0, label="95 % band")
+                one.fill_between(
+                    time,
+                    *(predicted[:, j] + k * band[:, j] for k in (-1, 1)),
+                    color=BLUE,
+                    alpha=0.25,
+                    lw=0,
+                    label="95 % band",
+                )
                 one.plot(time, measured[:, j], color=DARK, label="measured")
                 one.plot(time, predicted[:, j], color=BLUE, label="fit")
         return images
@@ -69,9 +76,16 @@ class Traces:
         left = (s.tau - self.predicted) * np.nan_to_num(self.moving)
         smooth, some = self.filtered(left), slice(None, None, -(-len(left) // 1500))
         frequency, power = scipy.signal.welch(left, 1 / s.step, nperseg=min(len(left), round(8 / s.step)), axis=0)
-        with panels(images, ["Filtered residual, each joint over its own RMS", "Spectrum, unfiltered [Nm / sqrt(Hz)]"], 2, 3.6) as (a, b):
+        with panels(
+            images, ["Filtered residual, each joint over its own RMS", "Spectrum, unfiltered [Nm / sqrt(Hz)]"], 2, 3.6
+        ) as (a, b):
             for j in range(len(joints)):
-                a.plot(s.time[some], smooth[some, j] / (7 * smooth[:, j].std() + 1e-12) + j + 1, lw=0.8, label=f"joint {j + 1}")
+                a.plot(
+                    s.time[some],
+                    smooth[some, j] / (7 * smooth[:, j].std() + 1e-12) + j + 1,
+                    lw=0.8,
+                    label=f"joint {j + 1}",
+                )
                 b.loglog(frequency[1:], np.sqrt(power[1:, j]).clip(1e-6), lw=0.8)
             b.axvline(self.fit.choices.cutoff, color=DARK, ls=":")
             a.set(xlabel="time [s]", ylabel="joint")
@@ -88,7 +102,9 @@ class Traces:
         typical = np.median(abs(load), axis=0) + 0 * v
         curve = joint_terms.joint_torque(mean, 0 * v, v, 0 * v, typical, fit.choices.transition, joint_terms.FRICTION)
         plain = priors.joint_terms[1] * np.sign(v) + priors.joint_terms[2] * v
-        with panels(images, [f"{joint} [Nm]" for joint in fit.robot.joints], 4 - (fit.robot.n % 3 == 0), 2.3, "velocity [rad/s]") as axes:
+        with panels(
+            images, [f"{joint} [Nm]" for joint in fit.robot.joints], 4 - (fit.robot.n % 3 == 0), 2.3, "velocity [rad/s]"
+        ) as axes:
             for j, one in enumerate(axes):
                 one.plot(s.v[some, j], data[some, j], ".", color=GREY, ms=2, label="data")
                 one.plot(v[:, j], plain[:, j], color=ORANGE, label="Newton's model")

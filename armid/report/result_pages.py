@@ -18,7 +18,9 @@ def payload_page(payload: Payload, desk: dict[str, Any] | None = None) -> Page:
     """The numbers, and the lines for the controller."""
     sections = [
         Section("Estimate", tables=[summaries.payload_table(payload)], items=payload.notes),
-        Section("For the controller", "These describe the whole load on the flange.", code=settings_text(payload, desk)),
+        Section(
+            "For the controller", "These describe the whole load on the flange.", code=settings_text(payload, desk)
+        ),
     ]
     return Page(f"Payload on {payload.robot.name}", payload.verdict, payload.warnings, sections)
 
@@ -36,7 +38,9 @@ def calibration_page(result: "Calibration") -> Page:
 
     own = [spec.label for spec in result.parameters.specs for _ in np.flatnonzero(spec.std)]
     names = [f"direction {k + 1}" for k in range(len(result.raw) - len(own))] + own
-    images = information_and_correlation(np.r_[result.information, np.zeros(len(names) - len(result.information))], result.covariance, names)
+    images = information_and_correlation(
+        np.r_[result.information, np.zeros(len(names) - len(result.information))], result.covariance, names
+    )
     sections = [*_common(result), Section("What the experiments saw", images=images)]
     return Page("Calibration", summaries.calibration_verdict(result), result.notes, sections)
 
@@ -44,7 +48,9 @@ def calibration_page(result: "Calibration") -> Page:
 def shift_table(refinement: "Refinement", count: int | None = None) -> Table:
     """The fields that moved the most."""
     shifts, rows = refinement.shifts, []
-    for old, new in sorted(zip(refinement.start.specs, refinement.priors.specs, strict=True), key=lambda p: -abs(shifts[p[0].label])):
+    for old, new in sorted(
+        zip(refinement.start.specs, refinement.priors.specs, strict=True), key=lambda p: -abs(shifts[p[0].label])
+    ):
         before, after = (", ".join(f"{x:.3g}" for x in spec.mean) for spec in (old, new))
         rows.append([f"{old.label} [{old.unit}]", before, after, f"{shifts[old.label]:+.1f}"])
     return Table(["field", "before", "after", "moved [sigmas]"], rows[:count])
@@ -57,12 +63,23 @@ def refinement_page(refinement: "Refinement") -> Page:
 
     result, priors, images, shifts = refinement.calibration, refinement.priors, list[str](), refinement.shifts
     with panels(images, ["Shift from the prior [sigmas]"], 1, 0.17 * len(shifts) + 0.6) as (axes,):
-        axes.barh([name[:45] for name in shifts], list(shifts.values()), color=[ORANGE if abs(x) > 3 else BLUE for x in shifts.values()])
+        axes.barh(
+            [name[:45] for name in shifts],
+            list(shifts.values()),
+            color=[ORANGE if abs(x) > 3 else BLUE for x in shifts.values()],
+        )
         axes.figure.subplots_adjust(left=0.3)
         axes.set_ylim(len(shifts), -1)
     information = np.r_[result.information, np.zeros(len(result.raw) - len(result.information))]
-    seen = information_and_correlation(information, priors.belief.covariance, parameter_names(priors.robot)[: 14 * priors.robot.n])
-    sections = [*_common(result), Section("What moved", images=images, tables=[shift_table(refinement, 10)], items=priors.notes)]
+    seen = information_and_correlation(
+        information, priors.belief.covariance, parameter_names(priors.robot)[: 14 * priors.robot.n]
+    )
+    sections = [
+        *_common(result),
+        Section("What moved", images=images, tables=[shift_table(refinement, 10)], items=priors.notes),
+    ]
     sections.append(Section("What the rollouts saw", images=seen))
-    verdict = summaries.calibration_verdict(result) + " Inverse dynamics misses the torque by {:.2%} before and {:.2%} after.".format(*refinement.torque_error)
+    verdict = summaries.calibration_verdict(
+        result
+    ) + " Inverse dynamics misses the torque by {:.2%} before and {:.2%} after.".format(*refinement.torque_error)
     return Page(f"Refinement of {priors.robot.name}", verdict, [*result.notes, *priors.warnings], sections)

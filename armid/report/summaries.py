@@ -33,7 +33,9 @@ def fit_verdict(fit: Fit, validation: Validation | None) -> str:
 def error_table(joints: tuple[str, ...], columns: dict[str, Array]) -> Table:
     """RMS torques by joint. The first column is the measured signal, to which the last row relates the others."""
     signal = next(iter(columns.values()))
-    rows = [[name, *(f"{x[j]:.3g}" if signal[j] else "still" for x in columns.values())] for j, name in enumerate(joints)]
+    rows = [
+        [name, *(f"{x[j]:.3g}" if signal[j] else "still" for x in columns.values())] for j, name in enumerate(joints)
+    ]
     shares = [f"{np.linalg.norm(x) / np.linalg.norm(signal):.1%}" for x in columns.values()]
     return Table(["RMS [Nm]", *columns], [*rows, ["all joints", "", *shares[1:]]])
 
@@ -56,14 +58,18 @@ def residual_verdict(residual: Residual) -> str:
     if not residual.kept:
         return f"A learned residual did not help on held-out {where}, so it adds nothing."
     joints = ", ".join(str(j + 1) for j in np.flatnonzero(residual.weights.any(1)))
-    return f"A learned residual on joints {joints} takes the error on held-out {where} from {before:.2%} to {after:.2%}."
+    return (
+        f"A learned residual on joints {joints} takes the error on held-out {where} from {before:.2%} to {after:.2%}."
+    )
 
 
 def _load_column(load: Load) -> list[str]:
     if not load.found:
         return [with_error(load.mass, load.mass_std), *["-"] * 9]
     entries = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)]
-    tensor = [with_error(load.inertia[k], load.inertia_std[k]) if load.inertia_observed else "not observed" for k in entries]
+    tensor = [
+        with_error(load.inertia[k], load.inertia_std[k]) if load.inertia_observed else "not observed" for k in entries
+    ]
     return [with_error(load.mass, load.mass_std), *map(with_error, 1e3 * load.com, 1e3 * load.com_std), *tensor]
 
 
@@ -72,7 +78,11 @@ def payload_table(payload: Payload) -> Table:
     loads: dict[str, Load] = {"change": payload}
     if payload.total is not None and payload.total.mass != payload.mass:
         loads["total"] = payload.total
-    names = ["mass [kg]", *(f"centre {x} [mm]" for x in "xyz"), *(f"I{x} [kg m^2]" for x in ("xx", "yy", "zz", "xy", "xz", "yz"))]
+    names = [
+        "mass [kg]",
+        *(f"centre {x} [mm]" for x in "xyz"),
+        *(f"I{x} [kg m^2]" for x in ("xx", "yy", "zz", "xy", "xz", "yz")),
+    ]
     rows = [list(row) for row in zip(names, *map(_load_column, loads.values()), strict=True)]
     if not any(load.inertia_observed for load in loads.values()):
         rows[4:] = [["inertia", *rows[4][1:]]]
@@ -90,7 +100,10 @@ def calibration_verdict(result: "Calibration") -> str:
 
 def score_table(result: "Calibration") -> Table:
     """Errors before and after."""
-    rows = [[s.experiment, f"{s.observation} [{s.unit}]", str(s.windows), *(f"{x:.3g}" for x in (*s.rms, *s.dtw))] for s in result.scores]
+    rows = [
+        [s.experiment, f"{s.observation} [{s.unit}]", str(s.windows), *(f"{x:.3g}" for x in (*s.rms, *s.dtw))]
+        for s in result.scores
+    ]
     return Table(["held out", "observation", "windows", "RMS before", "RMS after", "DTW before", "DTW after"], rows)
 
 
@@ -101,5 +114,7 @@ def estimate_table(result: "Calibration") -> Table:
         for k in np.flatnonzero(old.std * (FIELDS[old.field].owner != "experiment")):
             name = f"{old.label}{f' {k + 1}' * (len(old.std) > 1)} [{old.unit}]"
             shift = f"{(new.mean[k] - old.mean[k]) / old.std[k]:+.1f}"
-            rows.append([name, with_error(old.mean[k], old.std[k]), with_error(new.mean[k], new.std[k]), shift, new.observed])
+            rows.append(
+                [name, with_error(old.mean[k], old.std[k]), with_error(new.mean[k], new.std[k]), shift, new.observed]
+            )
     return Table(["quantity", "guess", "estimate", "moved [sigmas]", "status"], rows)

@@ -27,7 +27,9 @@ def _grid(plane: Plane, reach: float) -> list[Array]:
 def _animation(obstacles: Obstacles, trajectory: Trajectory) -> dict[str, Any]:
     robot, cell = obstacles.robot, trajectory.cell
     poses = link_poses(robot, trajectory.at(np.arange(0, trajectory.period + 2 * trajectory.ramp, _FRAME))[0])
-    joints = np.concatenate([0 * poses[:, :1, :3, 3], poses[:, :, :3, 3], (poses[:, -1:] @ robot.flange)[:, :, :3, 3]], axis=1)
+    joints = np.concatenate(
+        [0 * poses[:, :1, :3, 3], poses[:, :, :3, 3], (poses[:, -1:] @ robot.flange)[:, :, :3, 3]], axis=1
+    )
     frames, radii = obstacles.ends(poses), [capsule.radius for capsule in obstacles.capsules]
     reach = max(float(np.linalg.norm(joints, axis=2).max()), 0.05)
     if len(radii) < robot.n:  # without geometry, a stick figure
@@ -39,7 +41,14 @@ def _animation(obstacles: Obstacles, trajectory: Trajectory) -> dict[str, Any]:
     edges = [np.array(pair) for pair in itertools.combinations(corners, 2) if abs(pair[0] - pair[1]).sum() == 1]
     lines += [(edge * box.size @ box_rotation(box).T + box.centre, RED) for box in cell.boxes for edge in edges]
     drawn = [{"points": points.round(3).tolist(), "colour": colour} for points, colour in lines]
-    return {"frames": frames.round(3).tolist(), "radii": radii, "lines": drawn, "step": _FRAME, "reach": 0.9 * reach, "height": 0.35 * reach}
+    return {
+        "frames": frames.round(3).tolist(),
+        "radii": radii,
+        "lines": drawn,
+        "step": _FRAME,
+        "reach": 0.9 * reach,
+        "height": 0.35 * reach,
+    }
 
 
 def _share(signal: Signal) -> Array:
@@ -70,19 +79,31 @@ def trajectory_page(robot: Robot, trajectory: Trajectory) -> Page:
     signals = measure(obstacles, trajectory.cell, trajectory.at(trajectory.times)[0], step)
     some = slice(None, None, -(-len(signals[0].values) // 600))
     time, shares = (step * np.arange(len(signals[0].values)))[some], [_share(signal)[some] for signal in signals[:-1]]
-    titles = [f"{s.name} " + ("over its limit" if np.isfinite(x).any() else f"[{s.unit}], no limit known") for s, x in zip(signals, shares, strict=False)]
+    titles = [
+        f"{s.name} " + ("over its limit" if np.isfinite(x).any() else f"[{s.unit}], no limit known")
+        for s, x in zip(signals, shares, strict=False)
+    ]
     with panels(images, [*titles[:-1], f"flange {titles[-1]}", "clearances [m]"], 2, 2.0, "time [s]") as axes:
         for one, signal, share in zip(axes, signals, shares, strict=False):
             limited = np.isfinite(share).any()
-            one.plot(time, share if limited else signal.values[some], label=[f"joint {j + 1}" for j in range(share.shape[1])])
+            one.plot(
+                time, share if limited else signal.values[some], label=[f"joint {j + 1}" for j in range(share.shape[1])]
+            )
             one.hlines([-1, 1][signal.name == "speed" :] * limited.item(), 0, time[-1], RED, "dashed")
         if signals[-1].values.size:
             axes[-1].plot(time, signals[-1].values[some][:, np.argsort(signals[-1].values.min(0))[:8]], color=GREY)
         axes[-1].hlines(0, 0, time[-1], RED, "dashed")
     broken = [f"NOT SAFE: {text}." for signal in signals if (text := signal.violation(step))]
-    verdict = f"{trajectory.duration:g} s from rest to rest. " + ("It breaks a limit." if broken else f"Every known limit holds at {trajectory.rate:g} Hz.")
+    verdict = f"{trajectory.duration:g} s from rest to rest. " + (
+        "It breaks a limit." if broken else f"Every known limit holds at {trajectory.rate:g} Hz."
+    )
     sections = [
         Section("The arm in its cell", "Drag to turn the view.", animation=_animation(obstacles, trajectory)),
         Section("Signals and limits", images=images, tables=[peak_table(signals)]),
     ]
-    return Page(f"{trajectory.purpose.capitalize()} trajectory for {robot.name}", verdict, [*broken, *trajectory.notes], sections)
+    return Page(
+        f"{trajectory.purpose.capitalize()} trajectory for {robot.name}",
+        verdict,
+        [*broken, *trajectory.notes],
+        sections,
+    )

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from armid.rollout.refinement import Refinement
 
 
-def write_report(result: "Fit | Payload | Refinement | Calibration", path: PathLike, *, recordings: Sequence[Recording] = ()) -> None:
+def write_report(
+    result: "Fit | Payload | Refinement | Calibration", path: PathLike, *, recordings: Sequence[Recording] = ()
+) -> None:
     """Save one self-contained HTML file. A fit's figures need `recordings`, and show those that it never saw, if any."""
     if isinstance(result, Fit):
         page = fit_page(result, as_list(result.robot, recordings) if recordings else [])
@@ -29,6 +31,12 @@ def write_report(result: "Fit | Payload | Refinement | Calibration", path: PathL
         from armid.rollout.refinement import Refinement
 
         if not isinstance(result, Calibration | Refinement):
-            raise OptionError(f"A report is of a fit, a payload, a refinement or a calibration, not a {type(result).__name__}.")
-        page = result_pages.refinement_page(result) if isinstance(result, Refinement) else result_pages.calibration_page(result)
+            raise OptionError(
+                f"A report is of a fit, a payload, a refinement or a calibration, not a {type(result).__name__}."
+            )
+        page = (
+            result_pages.refinement_page(result)
+            if isinstance(result, Refinement)
+            else result_pages.calibration_page(result)
+        )
     write_files({Path(path): page.html()})

@@ -32,15 +32,15 @@ __all__ = [
     "wrist_wrench",
 ]
 _HOMES = {
-    "readers.sensors": ('read_forces', 'read_poses'),
-    "rollout.arm_experiments": ('replay', 'tracking'),
-    "rollout.calibration": ('calibrate',),
-    "rollout.clocks": ('align_clocks',),
-    "rollout.experiment": ('Observation',),
-    "rollout.objects": ('object_experiment', 'object_parameters'),
-    "rollout.observations": ('link_pose', 'wrist_wrench'),
-    "rollout.parameters": ('arm_parameters', 'parameter'),
-    "rollout.refinement": ('refined_priors',),
+    "readers.sensors": ("read_forces", "read_poses"),
+    "rollout.arm_experiments": ("replay", "tracking"),
+    "rollout.calibration": ("calibrate",),
+    "rollout.clocks": ("align_clocks",),
+    "rollout.experiment": ("Observation",),
+    "rollout.objects": ("object_experiment", "object_parameters"),
+    "rollout.observations": ("link_pose", "wrist_wrench"),
+    "rollout.parameters": ("arm_parameters", "parameter"),
+    "rollout.refinement": ("refined_priors",),
 }
 if not TYPE_CHECKING:
     __getattr__, __dir__ = lazy.importer(__name__, _HOMES), lambda: list(__all__)

@@ -40,7 +40,9 @@ def _windows(name: str, stretches: list[Stretch], seconds: float, count: int, le
 
 def _steps(window: float, step: float, count: int) -> tuple[int, int]:
     if not (1e-4 <= step <= 0.02 and 2 * step <= window <= 1e5 * step and count >= 1):
-        raise OptionError(f"Use a step of 0.1 to 20 ms and at least one window of two steps, not {step} s and {window} s.")
+        raise OptionError(
+            f"Use a step of 0.1 to 20 ms and at least one window of two steps, not {step} s and {window} s."
+        )
     stride = max(1, round(min(0.02, window / 5) / step))
     return round(window / step / stride) * stride, stride
 
@@ -169,14 +171,19 @@ def tracking(
     force = _support(robot, path(times[:, :-1])) * gravity_compensation
     sampled = times[:, stride::stride]
     # Unfiltered, since the simulation is. A step's torque belongs to the time at which the step began.
-    raw = {"position": _at(sampled, recording.time, recording.q), "torque": _at(sampled - step, recording.time, recording.tau)}
+    raw = {
+        "position": _at(sampled, recording.time, recording.q),
+        "torque": _at(sampled - step, recording.time, recording.tau),
+    }
     seen = []
     for observation in _observed(motion, sampled - step / 2, observe):
         measured = raw.get(observation.name, observation.measured)
         measured[:, : measured.shape[1] // 5] = np.nan
         seen.append(Observation(observation.name, observation.signal, measured, observation.unit))
     q, v, link_side = path(start), path(start - step / 2, 1), robot.torque_source == "link"
-    return Experiment(recording.name, step, stride, start, q, v, force, tuple(seen), held_out, weight, command, link_side)
+    return Experiment(
+        recording.name, step, stride, start, q, v, force, tuple(seen), held_out, weight, command, link_side
+    )
 
 
 def controller_guess(priors: Priors, recording: Recording) -> list[Spec]:
@@ -201,6 +208,9 @@ def controller_guess(priors: Priors, recording: Recording) -> list[Spec]:
         )
     stiffness = np.maximum(gains[:, 0], 1e-3 * gains[:, 0].max())
     specs = [parameter("command_delay", delay, 0.01, transform="identity", lower=0, upper=MAX_COMMAND_DELAY)]
-    for name, values in (("joint_target_ke", stiffness), ("joint_target_kd", np.maximum(gains[:, 1], 0.005 * stiffness))):
+    for name, values in (
+        ("joint_target_ke", stiffness),
+        ("joint_target_kd", np.maximum(gains[:, 1], 0.005 * stiffness)),
+    ):
         specs += [parameter(name, x, x, names=[joint]) for joint, x in zip(robot.joints, values, strict=True)]
     return specs

@@ -67,7 +67,13 @@ class Calibration:
         own = self.parameters.spec_values
         random = np.random.default_rng(0)
         draws = random.multivariate_normal(self.raw, self.covariance, 4000, method="eigh", check_valid="ignore")
-        found = zip(self.parameters.specs, own(self.raw[None]), own(draws), self.parameters.statuses(self.covariance), strict=True)
+        found = zip(
+            self.parameters.specs,
+            own(self.raw[None]),
+            own(draws),
+            self.parameters.statuses(self.covariance),
+            strict=True,
+        )
         return tuple(replace(spec, mean=mean[0], std=x.std(0), observed=seen) for spec, mean, x, seen in found)
 
 

@@ -23,7 +23,10 @@ def align_clocks(time: Array, values: Array, other_time: Array, other_values: Ar
 
     def unexplained(shift: float) -> float:
         target = signals.interpolate(time[known] - shift, other_time, others)
-        return float(((target - rows @ np.linalg.lstsq(rows, target)[0]) ** 2).sum() / (len(rows) * target.var(0).sum() + 1e-300) + (not target.std(0).any()))
+        return float(
+            ((target - rows @ np.linalg.lstsq(rows, target)[0]) ** 2).sum() / (len(rows) * target.var(0).sum() + 1e-300)
+            + (not target.std(0).any())
+        )
 
     best = 0.0 if overlap else float(time[0] - other_time[0])
     if len(rows) > 3 * rows.shape[1]:

@@ -42,7 +42,9 @@ def find_device(name: str | None = None) -> Any:
 
 def upload(array: Array, device: Any, *, requires_grad: bool = False) -> Any:
     """An array of floats on a device."""
-    return wp.array(np.ascontiguousarray(array, dtype=np.float32), dtype=float, device=device, requires_grad=requires_grad)
+    return wp.array(
+        np.ascontiguousarray(array, dtype=np.float32), dtype=float, device=device, requires_grad=requires_grad
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,7 +92,9 @@ class Evaluator(abc.ABC):
         built_in, own, costs = [], [], []
         for seen, weight in zip(experiment.observations, weights, strict=True):
             if isinstance(seen.signal, str):
-                built_in.append((seen, weight, channel_start(experiment, seen.signal), upload(seen.measured, self.device)))
+                built_in.append(
+                    (seen, weight, channel_start(experiment, seen.signal), upload(seen.measured, self.device))
+                )
             else:
                 own.append((seen, weight))
         for batch, samples in self._batches(values, experiment):

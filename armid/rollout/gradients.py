@@ -98,7 +98,9 @@ def _cases(problem: Problem) -> dict[str, Problem]:
     """Each experiment alone, since one that rests, slides or bounces fails in its own way. An arm also takes a load."""
     cases = {}
     for k, (experiment, weights) in enumerate(zip(problem.experiments, problem.weights, strict=True)):
-        cases[f"experiment {k + 1} ({experiment.name})"] = replace(problem, experiments=(experiment,), weights=(weights,))
+        cases[f"experiment {k + 1} ({experiment.name})"] = replace(
+            problem, experiments=(experiment,), weights=(weights,)
+        )
     if (robot := problem.parameters.scene.robot) is not None:
         load = parameter("payload_mass", 0.03 * robot.inertials[:, 0].sum(), 0.003 * robot.inertials[:, 0].sum())
         others = tuple(spec for spec in problem.parameters.specs if spec.field != "payload_mass")
@@ -117,5 +119,3 @@ def audited_gradients(problem: Problem) -> TapeGradients:
     if failed := [f"by {error:.0%} on {name}" for name, error in errors.items() if error > TOLERANCE]:
         raise SolverError(f"Analytic gradients are refused: they miss finite differences {', '.join(failed)}. {advice}")
     return provider
-
-

@@ -27,14 +27,18 @@ class LiveArm:
 
     def __init__(self, robot: Robot, truth: Array, start: Array) -> None:
         n, scene = robot.n, arm_scene(robot, truth)
-        gains = dict(zip(("joint_target_ke", "joint_target_kd"), controller_gains(robot, truth[10 * n : 11 * n]), strict=True))
+        gains = dict(
+            zip(("joint_target_ke", "joint_target_kd"), controller_gains(robot, truth[10 * n : 11 * n]), strict=True)
+        )
         scene = replace(scene, values=scene.values | {name: x.reshape(1, n, 1) for name, x in gains.items()})
         rest = np.zeros(1), start[None], np.zeros((1, n)), np.zeros((1, 2, n)), (), np.zeros(1, dtype=bool)
         cycle = Experiment("live", CYCLE / 2, 1, *rest, 1.0, np.zeros((1, 3, 2, n)), robot.torque_source == "link")
         self._replay = NewtonEvaluator(scene, "mujoco", "cpu").replay(cycle, 1)
         self._replay.begin(scene.values)
         worlds = self._replay.worlds  # on the CPU, these are views of the simulator's own memory
-        self._force, self._command, self._samples = (x.numpy()[0] for x in (worlds.inputs.force, worlds.inputs.command, worlds.samples))
+        self._force, self._command, self._samples = (
+            x.numpy()[0] for x in (worlds.inputs.force, worlds.inputs.command, worlds.samples)
+        )
         self._q, self._target, self._weight = start, start, weight_function(robot)
 
     def advance(self, target: Array) -> tuple[Array, Array, Array]:

@@ -38,7 +38,9 @@ def arm_builder(robot: Robot, *, limits: bool, driven: bool = False) -> Any:
         add = builder.add_joint_prismatic if robot.kinds[j] == "prismatic" else builder.add_joint_revolute
         options = {"limit_lower": lower, "limit_upper": upper, "effort_limit": effort, "velocity_limit": speed}
         options |= {"target_ke": 0.0, "target_kd": 0.0, "actuator_mode": mode, "label": robot.joints[j]}
-        joints.append(add(parent, body, parent_xform=transform(robot.placements[j]), axis=wp.vec3(*robot.axes[j]), **options))
+        joints.append(
+            add(parent, body, parent_xform=transform(robot.placements[j]), axis=wp.vec3(*robot.axes[j]), **options)
+        )
         parent = body
     builder.add_articulation(joints, label=robot.name)
     builder.joint_q[:] = robot.home.tolist()

@@ -27,6 +27,7 @@ from armid.streams import Stream
 
 OBJECT = "object"
 _MATERIAL = {"mu": 0.5, "restitution": 0.0, "ke": 2500.0, "kd": 100.0}
+_GRAVITY = 9.81
 _LEAD = 0.06  # s of a log's start, from which its first position and velocity are estimated
 
 
@@ -67,33 +68,54 @@ def object_parameters(
     body, block = inertia.from_body(1.0, np.zeros(3), np.diag((edges**2).sum() - edges**2) / 12), None
     if payload is not None:
         if not payload.found or payload.mass < 0 or np.shape(pose) != (4, 4):
-            raise OptionError("A payload must be a body that was added, and needs the object's (4, 4) pose at the flange.")
+            raise OptionError(
+                "A payload must be a body that was added, and needs the object's (4, 4) pose at the flange."
+            )
         to_object = inertia.moved(np.eye(10), np.linalg.inv(np.asarray(pose, dtype=float))).T
         body, root = to_object @ payload.inertials, to_object @ square_root(payload.covariance)
         block = Correlated(body, root, 1, (np.zeros((0, 10)), np.zeros(0)), inertia.is_physical)
     elif not any(guess.field == "body_mass" for guess in guesses):
         raise OptionError('An object needs a mass: a payload, or a guess such as parameter("body_mass", 0.4, 0.2).')
     starts = np.zeros((1, len(experiments), 3))
-    values = body_values(body[None, None]) | {f"shape_material_{k}": np.full((1, 2, 1), x) for k, x in _MATERIAL.items()}
+    values = body_values(body[None, None]) | {
+        f"shape_material_{k}": np.full((1, 2, 1), x) for k, x in _MATERIAL.items()
+    }
     values |= {"shape_scale": np.array([[edges / 2, np.zeros(3)]]), "start_position": starts, "start_velocity": starts}
     names: dict[Owner, tuple[str, ...]] = {"body": (OBJECT,), "shape": (OBJECT, "ground")}
     names["experiment"] = tuple(e.name for e in experiments)
     specs = [replace(guess, names=(OBJECT,) * (guess.field == "shape_scale")) for guess in guesses]
     specs.sort(key=lambda spec: spec.field != "body_mass")  # a mass rescales the inertia, which may then be given
     for e in [e for e in experiments if not e.held_out.all()]:
-        specs += [parameter("start_position", 0, 0.002, names=[e.name]), parameter("start_velocity", 0, 0.05, names=[e.name])]
+        specs += [
+            parameter("start_position", 0, 0.002, names=[e.name]),
+            parameter("start_velocity", 0, 0.05, names=[e.name]),
+        ]
     scene = Scene(values, names, build=functools.partial(_builder, (edges / 2).tolist()))
     return ParameterMap(scene, tuple(specs), block, frozenset(body_values(body[None, None]) if block else ()))
 
 
-def _start(poses: Stream) -> tuple[Array, Array]:
-    """Pose and twist at the first sample, from a parabola through the first few."""
-    count = max(6, int(np.searchsorted(poses.time, poses.time[0] + _LEAD)))
-    turns = Rotation.from_quat(poses.values[:count, 3:])
-    path = np.hstack([poses.values[:count, :3], (turns * turns[0].inv()).as_rotvec()])
-    value, rate, _ = np.polynomial.polynomial.polyfit(poses.time[:count] - poses.time[0], path, 2)
-    if np.ptp(path[:, 2]) < 0.003:  # on the plane, where noise must not start it with a hop or a tilt
-        value[2:5], rate[2:5] = path[:, 2:5].mean(0), 0
+def _start(poses: Stream, step: float) -> tuple[Array, Array]:
+    """Pose and twist at the first sample: from a parabola through the first few, or from the whole of a first flight."""
+    time, height, turns = poses.time - poses.time[0], poses.values[:, 2], Rotation.from_quat(poses.values[:, 3:])
+    count = max(6, int(np.searchsorted(time, _LEAD)))
+    path = np.hstack([poses.values[:, :3], (turns * turns[0].inv()).as_rotvec()])
+    if flying := np.ptp(height[:count]) > 0.003:
+        path[:, 2] += _GRAVITY * time**2 / 2
+        while (
+            count < len(time)
+            and abs(np.polyval(np.polyfit(time[:count], path[:count, 2], 1), time[count]) - path[count, 2]) < 0.0015
+        ):
+            count += 1
+        count = max(6, count - 2)
+    fitted, covariance = np.polyfit(time[:count], path[:count], 1 if flying else 2, cov=True)
+    value, rate = fitted[-1], fitted[-2]
+    # A bounce magnifies any tilt, so none is taken from what may be noise.
+    rate[3:] *= rate[3:] ** 2 > 9 * covariance[-2, -2, 3:]
+    value[3:] = (path[:count, 3:] - np.outer(time[:count], rate[3:])).mean(0) if flying else value[3:]
+    # Semi-implicit Euler keeps velocity half a step behind position.
+    rate[:3] -= step * (np.array([0, 0, -_GRAVITY / 2]) if flying else fitted[0, :3])
+    if not flying:
+        value[2:5], rate[2:5] = path[:count, 2:5].mean(0), 0
     turn = (Rotation.from_rotvec(value[3:]) * turns[0]).as_quat()
     return np.r_[value[:3], turn * np.sign(turn @ poses.values[0, 3:])], rate
 
@@ -132,7 +154,9 @@ def object_experiment(
     """
     seconds, rate = poses.time[-1] - poses.time[0], 1 / np.median(np.diff(poses.time))
     if not (1e-5 <= step <= 0.02 and 2 * _LEAD <= seconds <= 1e5 * step) or poses.values.shape[1] != 7:
-        raise LogError(f"{poses.name} must hold poses for {2 * _LEAD} s to 100,000 steps of 0.01 to 20 ms. Cut it to one run.")
+        raise LogError(
+            f"{poses.name} must hold poses for {2 * _LEAD} s to 100,000 steps of 0.01 to 20 ms. Cut it to one run."
+        )
     stride = max(1, round(1 / rate / step))
     times = poses.time[0] + step * np.arange(int(seconds / step / stride) * stride + 1)
     path, wrench = signals.interpolate(times, poses.time, poses.values), np.zeros((len(times), 6))
@@ -142,5 +166,7 @@ def object_experiment(
         wrench[:, 3:] = np.cross(Rotation.from_quat(path[:, 3:]).apply(numbers("point", point, 3)), wrench[:, :3])
     after = np.searchsorted(poses.time, times).clip(1, len(poses.time) - 1)
     path[np.diff(poses.time)[after - 1] > 3 / rate] = np.nan  # where the tracker lost it
-    (q, v), seen = _start(poses), Observation("pose", "q", path[None, stride::stride], "m, and quaternion")
-    return Experiment(poses.name, step, stride, times[:1], q[None], v[None], wrench[None, :-1], (seen,), np.array([held_out]), weight)
+    (q, v), seen = _start(poses, step), Observation("pose", "q", path[None, stride::stride], "m, and quaternion")
+    return Experiment(
+        poses.name, step, stride, times[:1], q[None], v[None], wrench[None, :-1], (seen,), np.array([held_out]), weight
+    )

@@ -52,7 +52,9 @@ def parameter(
         reach = [centre * (1 + spread.clip(0) / centre) ** power for power in (-5, 5)]
     else:
         raise OptionError(f"The {transform} transform of {field} needs a positive mean, but got {mean!r}.")
-    low, high = (x if given is None else numbers("a bound", given, size) for given, x in zip((lower, upper), reach, strict=True))
+    low, high = (
+        x if given is None else numbers("a bound", given, size) for given, x in zip((lower, upper), reach, strict=True)
+    )
     if not kind.signed:
         low = np.maximum(low, 0)
     if field == "shape_material_restitution":
@@ -158,7 +160,9 @@ def _matching(patterns: Sequence[str], keys: list[tuple[str, str]]) -> Mask:
         hits = [fnmatch.fnmatchcase(f"{f}:{name}", pattern if ":" in pattern else f"{pattern}:*") for f, name in keys]
         if not any(hits):
             valid = ", ".join(dict.fromkeys(f for f, _ in keys))
-            raise OptionError(f"{pattern!r} matches no parameter. Use FIELD or FIELD:NAME, with * as you like: {valid}.")
+            raise OptionError(
+                f"{pattern!r} matches no parameter. Use FIELD or FIELD:NAME, with * as you like: {valid}."
+            )
         chosen |= hits
     return chosen
 

@@ -150,7 +150,9 @@ class Problem:
     def focused(self) -> "Problem":
         """This problem along only the directions that its data can see at the start, the best seen first."""
         z, d = self.basis @ self.start, len(self.basis)
-        basis = np.hstack([self.basis, np.linalg.svd(self.basis)[0][:, self.basis.shape[1] :]]) if z.any() else np.eye(d)
+        basis = (
+            np.hstack([self.basis, np.linalg.svd(self.basis)[0][:, self.basis.shape[1] :]]) if z.any() else np.eye(d)
+        )
         known = np.r_[self.information * z.any(), np.zeros(d - len(self.information))]
         jacobian = replace(self, basis=basis, information=known).linearised(basis.T @ z)[1]
         information, directions = (x[..., ::-1] for x in np.linalg.eigh(jacobian.T @ jacobian))

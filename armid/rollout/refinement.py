@@ -154,5 +154,7 @@ def refine(
         if len(fresh) < len(logs):
             note += " The priors already held that data, so it moved the estimate but did not narrow the spread."
         refined = replace(refined, sources=(*priors.sources, *fresh), notes=(*priors.notes, note))
-    after = torque_error(refined.belief.mean, calibration.values["drive_gain"][:, 0]) if calibration.improved else before
+    after = (
+        torque_error(refined.belief.mean, calibration.values["drive_gain"][:, 0]) if calibration.improved else before
+    )
     return Refinement(refined, priors, calibration, (before, after))

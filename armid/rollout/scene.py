@@ -56,7 +56,9 @@ def arm_values(vectors: Array) -> Values:
 def payload_inertials(values: Values) -> Array:
     """In the flange frame, shape (candidates, 10)."""
     mass = values["payload_mass"][:, 0, 0]
-    return inertia.from_body(mass, values["payload_com"][:, 0], 0.4 * PAYLOAD_RADIUS**2 * mass[:, None, None] * np.eye(3))
+    return inertia.from_body(
+        mass, values["payload_com"][:, 0], 0.4 * PAYLOAD_RADIUS**2 * mass[:, None, None] * np.eye(3)
+    )
 
 
 def carried(scene: Scene, values: Values) -> Array:

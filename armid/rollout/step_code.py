@@ -116,7 +116,11 @@ def step_code(robot: Robot) -> str:
     poses = np.linalg.inv(np.concatenate([np.eye(4)[None], frames[:-1]])) @ robot.placements @ frames
     joints, bodies = [], []
     for j, pose in enumerate(poses):
-        fixed, offset, slides = [_constants(row) for row in pose[:3, :3]], _constants(pose[:3, 3]), robot.kinds[j] == "prismatic"
+        fixed, offset, slides = (
+            [_constants(row) for row in pose[:3, :3]],
+            _constants(pose[:3, 3]),
+            robot.kinds[j] == "prismatic",
+        )
         if slides:
             joints.append(_Joint(fixed, add(offset, times(q[j], [row[2] for row in fixed])), 0.0, 1.0, True))
         else:

@@ -36,7 +36,9 @@ def _arms(priors: Priors, model: Any) -> list[list[int]]:
             try:
                 orders[names] = match_joints(priors.robot.joints, names)
             except ArmidError:
-                raise RobotError("One articulation holds several such arms. Give each its own, or rename one.") from None
+                raise RobotError(
+                    "One articulation holds several such arms. Give each its own, or rename one."
+                ) from None
         if (order := orders[names]) is not None:
             arms.append([joints[k] for k in order])
     if not arms:
@@ -74,12 +76,19 @@ def apply_priors(priors: Priors, model: Any, *, seed: int | None = None) -> int:
         for j, (joint, link) in enumerate(zip(arm, links, strict=True)):
             parts = [(int(child[joint]), np.eye(4))]
             for body, pose in parts:  # grows as it goes
-                parts += [(int(child[k]), pose @ _pose(before[k]) @ np.linalg.inv(_pose(after[k]))) for k in beyond.get(body, [])]
+                parts += [
+                    (int(child[k]), pose @ _pose(before[k]) @ np.linalg.inv(_pose(after[k])))
+                    for k in beyond.get(body, [])
+                ]
             parts = parts[:1] + [part for part in parts[1:] if now[part[0], 0] > 0]
             which, poses = [body for body, _ in parts], np.array([pose for _, pose in parts])
             if arm is arms[0] and now[which, 0].sum() > 1.2 * max(link[0], priors.robot.inertials[j, 0]) + 0.1:
-                _log.warning(f"{model.body_label[which[0]]} is heavier than the priors' link. What was merged into it is replaced.")
+                _log.warning(
+                    f"{model.body_label[which[0]]} is heavier than the priors' link. What was merged into it is replaced."
+                )
             bodies += which
-            results += list(inertia.moved(inertia.shared_out(link, inertia.moved(now[which], poses)), np.linalg.inv(poses)))
+            results += list(
+                inertia.moved(inertia.shared_out(link, inertia.moved(now[which], poses)), np.linalg.inv(poses))
+            )
     written = body_values(np.array(results)[None]) | {field: values[field] for field in JOINT_FIELDS}
     return assign(model, written, {"body": bodies, "joint": model.joint_qd_start.numpy()[np.ravel(arms)]})
