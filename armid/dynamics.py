@@ -45,7 +45,7 @@ def rigid_torque(robot: Robot, q: Array, v: Array, a: Array, inertials: Array | 
 
 
 def flange_regressor(robot: Robot, q: Array, v: Array, a: Array) -> Array:
-    """The (N, 6, 10) matrices that turn a tool's inertials into the force and moment that hold it, all at the flange."""
+    """The (N, 6, 10) matrices that turn a tool's inertials into the wrench that holds it, all at the flange."""
     model = pinocchio_model(robot)
     frame = model.addFrame(pin.Frame("flange", robot.n, 0, pin.SE3(np.array(robot.flange)), pin.FrameType.OP_FRAME))
     data, result = model.createData(), np.empty((len(q), 6, 10))

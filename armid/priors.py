@@ -73,7 +73,7 @@ class Priors(Saved):
     def __post_init__(self) -> None:
         n = self.robot.n
         require_shapes(self.belief, mean=(14 * n,))
-        require_shapes(self, ellipsoids=(n, 10), particles=(*np.shape(self.particles)[:1], 14 * n))
+        require_shapes(self, ellipsoids=(n, 10), particles=(*np.asarray(self.particles).shape[:1], 14 * n))
         if [(s.field, *s.names) for s in self.specs] != _order(self.robot):
             raise ValueError("the specs are not those of this robot")
         if not np.allclose(self.column("mean"), field_values(self.belief.mean), rtol=1e-6, atol=1e-12):

@@ -24,7 +24,8 @@ def random_states(robot: Robot, count: int) -> tuple[Array, Array, Array]:
     """Generic positions, velocities and accelerations: the same ones on every call."""
     random = np.random.default_rng(0)
     span = np.where(np.array(robot.kinds) == "prismatic", 0.5, np.pi)
-    return random.uniform(-span, span, (count, robot.n)), *random.normal(size=(2, count, robot.n))
+    shape = count, robot.n
+    return random.uniform(-span, span, shape), random.normal(size=shape), random.normal(size=shape)
 
 
 def torque_scale(robot: Robot) -> Array:

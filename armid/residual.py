@@ -30,7 +30,7 @@ class Residual(Saved):
 
     Attributes:
         fit: A hash of the fit whose residual this is.
-        centres: Shape (n, count, 5), with `widths` (n, 5) and `weights` (n, count). A joint that gains nothing has zeros.
+        centres: Shape (n, count, 5), with `widths` (n, 5) and `weights` (n, count). A joint may have only zeros.
         held_out: Error as a share of the torque on data that the model had not seen, without it and with it.
         by_runs: Whether whole runs were held out. With one log, blocks of it were.
     """

@@ -74,7 +74,7 @@ class Trajectory(Saved):
         return self.period * self.repeats + 2 * self.ramp
 
     def at(self, time: ArrayLike) -> tuple[Array, Array, Array]:
-        """Position, velocity and acceleration at some times [s], each of shape (N, n). Outside the run the arm rests."""
+        """Position, velocity and acceleration at some times [s], each (N, n). Outside the run the arm rests."""
         times = np.atleast_1d(np.asarray(time, dtype=float))
         basis = fourier_basis(times, len(self.coefficients) // 2, self.period, self.repeats, self.ramp)
         q, v, a = basis @ self.coefficients

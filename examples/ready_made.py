@@ -1,4 +1,7 @@
-"""Design trajectories as the ready-made ones under excitation/ were. Usage: ready_made.py OUT_DIR [ROBOT ...]"""
+"""Design trajectories as the ready-made ones under excitation/ were.
+
+Usage: ready_made.py OUT_DIR [ROBOT ...]
+"""
 
 import sys
 from pathlib import Path

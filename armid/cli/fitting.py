@@ -141,7 +141,12 @@ def identify(
     notes += [] if learned is None else [summaries.residual_verdict(learned)]
     if json:
         errors = {"rms": vars(fit.errors), "relative": {key: fit.errors.relative(key) for key in vars(fit.errors)}}
-        result = {"verdict": verdict, "joints": robot.joints, **errors, "validation": validation and vars(validation)}
+        result: dict[str, Any] = {
+            "verdict": verdict,
+            "joints": robot.joints,
+            **errors,
+            "validation": validation and vars(validation),
+        }
         result |= {"base_parameters": [vars(b) for b in fit.base_parameters], "notes": notes, "warnings": fit.warnings}
         return show_json(result | {"advice": fit.advice, "files": deliver(files, quiet=True)})
     written = deliver(files, quiet=True)
@@ -176,7 +181,8 @@ def validate(
         result = {"relative": found.relative, "urdf_relative": found.urdf_relative, "joints": fit.robot.joints}
         return show_json(result | vars(found) | {"notes": notes, "warnings": warnings})
     say(
-        f"The fit{' with its residual' * bool(residual)} misses the torque by {found.relative:.1%}, and the URDF by {found.urdf_relative:.1%}."
+        f"The fit{' with its residual' * bool(residual)} misses the torque by {found.relative:.1%}, "
+        f"and the URDF by {found.urdf_relative:.1%}."
     )
     show(summaries.validation_errors(fit, found))
     return remark(notes, warnings)

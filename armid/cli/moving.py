@@ -142,8 +142,8 @@ def run(
         simulated.start = q[0]
     with choice.connected(simulated if driver == "sim" else driver, robot, address or "", topic) as (link, start):
         table = playback.with_approach(robot, trajectory, q, start)
-        seconds = f"{(len(table) - len(q)) / TABLE_RATE:.1f} s of slow approach, and {len(q) / TABLE_RATE:.1f} s of trajectory"
-        say(f"Checked: {seconds}.")
+        before, during = (len(table) - len(q)) / TABLE_RATE, len(q) / TABLE_RATE
+        say(f"Checked: {before:.1f} s of slow approach and rest, and {during:.1f} s of trajectory.")
         remark(warnings=trajectory.notes if driver != "sim" else ())
         if dry_run:
             return say("Dry run: nothing moved.")

@@ -48,7 +48,8 @@ class RobotOptions:
     def load(self, name: str) -> "Robot":
         """The robot under these options."""
         mounting = floats("mounting", self.mounting) if "," in (self.mounting or "") else self.mounting
-        return armid.load_robot(name, **vars(self) | {"tool": floats("tool", self.tool), "mounting": mounting})
+        parsed: dict[str, Any] = {"tool": floats("tool", self.tool), "mounting": mounting}
+        return armid.load_robot(name, **vars(self) | parsed)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,10 @@ class LogOptions:
 
     def read(self, paths: list[Path], robot: "Robot") -> list["Recording"]:
         """The logs under these options."""
-        numbers = {"drive_gains": floats("drive-gains", self.drive_gains), "sign": floats("sign", self.sign)}
+        numbers: dict[str, Any] = {
+            "drive_gains": floats("drive-gains", self.drive_gains),
+            "sign": floats("sign", self.sign),
+        }
         return [armid.read_recording(path, robot, **vars(self) | numbers) for path in paths]
 
 

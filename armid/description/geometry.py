@@ -33,7 +33,7 @@ def _mesh_points(shape: ET.Element, folder: str) -> Array | None:
     if (path := find_mesh(shape.get("filename", ""), folder)) is None or path.stat().st_size > MAX_MESH_BYTES:
         return None
     try:
-        return np.array(coal.MeshLoader().load(str(path)).vertices()) * floats(shape, "scale", [1, 1, 1])
+        return np.array(coal.MeshLoader().load(str(path)).vertices() * floats(shape, "scale", [1, 1, 1]))
     except (ValueError, RuntimeError):
         return None
 

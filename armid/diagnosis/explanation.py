@@ -77,7 +77,7 @@ class Explainer:
         self._upper = np.array([links[1], mass, *[0.1 * mass] * 3])
 
     def explain(self, motion: Motion, tau: Array, columns: Array | None = None, *, tool: bool = True) -> Explanation:
-        """The best coarse fit. `columns` (N, n, 5) replace the motion's own; any other count is fitted without bounds."""
+        """The best coarse fit. `columns` (N, n, 5) replace the motion's own; any other count has no bounds."""
         shared = motion.total if columns is None else columns
         (count, n), k = tau.shape, shared.shape[2]
         lower, upper = (self._lower, self._upper) if k == 5 else (np.full(k, -np.inf), np.full(k, np.inf))
@@ -87,7 +87,7 @@ class Explainer:
         lower = np.r_[lower, np.outer(self.scale, [0, 0, 0, -0.15]).ravel()]
         upper = np.r_[upper, np.outer(self.scale, [np.inf, np.inf, np.inf, 0.15]).ravel()]
         # Each joint's rows shrink to a triangle, which keeps the many rival fits cheap.
-        triangles = np.linalg.qr(np.concatenate([shared, own, tau[:, :, None]], axis=2).transpose(1, 0, 2), mode="r")
+        triangles = np.asarray(np.linalg.qr(np.dstack([shared, own, tau]).transpose(1, 0, 2), mode="r"))
         rows = np.zeros((n, triangles.shape[1], k + 4 * n))
         for j, triangle in enumerate(triangles / np.sqrt(count)):
             rows[j, :, :k], rows[j, :, k + 4 * j : k + 4 * j + 4] = triangle[:, :k], triangle[:, k:-1]

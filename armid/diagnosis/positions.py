@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from armid import signals
-from armid.arrays import Array, rms
+from armid.arrays import Array, Mask, rms
 from armid.errors import LogError
 from armid.recording import Recording
 from armid.robot import Robot
@@ -13,7 +13,7 @@ from armid.robot import Robot
 MIN_RATE, LOW_RATE = 8.0, 25.0  # Hz
 
 
-def _plausible(robot: Robot, time: Array, q: Array) -> Array:
+def _plausible(robot: Robot, time: Array, q: Array) -> Mask:
     """For each joint, whether nearly all of these values lie near its range and change at a speed that it can reach."""
     limits, turning = robot.limits, np.array(robot.kinds) != "prismatic"
     stride = max(1, int(0.02 / np.median(np.diff(time))), len(time) // 20_000)
@@ -95,7 +95,7 @@ def diagnose_motion(robot: Robot, recording: Recording) -> Recording:
             notes.append("Velocity and position were in different angle units. Velocity was converted.")
         elif uniform and abs(np.log(common)) > 0.1:
             raise LogError(
-                f"its velocity is {common:.3g} times the slope of its positions, so the clock or the velocity is wrong. "
+                f"its velocity is {common:.3g} times the slope of its positions, so it or the clock is wrong. "
                 f"If the clock is, pass --rate {rate * common:.4g}. If the velocity is, pass --columns dq=none."
             )
         elif (abs(ratio - 1) > 0.3).any() or (unexplained > 0.6).any():

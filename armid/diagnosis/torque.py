@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from armid import signals
-from armid.arrays import Array, rms
+from armid.arrays import Array, Mask, rms
 from armid.description.loading import MOUNTINGS
 from armid.diagnosis.explanation import Explainer, Explanation, Motion
 from armid.errors import LogError
@@ -42,7 +42,7 @@ class _Inquiry:
         found = self.explainer.explain(self.motion, self.torque(factor, delay))
         return replace(found, score=found.score - float(np.log(abs(factor * np.ones(self.robot.n))).sum()))
 
-    def names(self, which: Array) -> str:
+    def names(self, which: Mask) -> str:
         return ", ".join(np.array(self.robot.joints)[which])
 
     def misfit(self, found: Explanation) -> float:
@@ -196,7 +196,7 @@ def _judge(case: _Inquiry) -> None:
 
 
 def diagnose_torque(robot: Robot, recording: Recording, gains: Array | None, *, fixed_sign: bool) -> Recording:
-    """Correct, flag or refuse a recording's torque. `gains` [Nm/A] allow a mix-up of torque and current to be undone."""
+    """Correct, flag or refuse a recording's torque. `gains` [Nm/A] can undo a mix-up of torque and current."""
     travel = np.ptp(recording.q, axis=0)
     if travel.max() < 0.01:
         return replace(recording, warnings=(*recording.warnings, "The arm stands still, so no dynamics can be seen."))

@@ -1,7 +1,7 @@
 """The drivers by name, and a whole run on the simulated arm."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -19,7 +19,13 @@ from armid.recording import Recording
 from armid.robot import Robot
 from armid.trajectory import Trajectory
 
-DRIVERS = {"ur": UniversalRobot, "fr3": Fr3, "panda": Panda, "kuka": Kuka, "ros2": Ros2}
+DRIVERS: dict[str, Callable[[Robot, str], Driver]] = {
+    "ur": UniversalRobot,
+    "fr3": Fr3,
+    "panda": Panda,
+    "kuka": Kuka,
+    "ros2": Ros2,
+}
 
 
 def check_driver(name: str, address: str | None) -> None:

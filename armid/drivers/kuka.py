@@ -60,7 +60,7 @@ class Kuka:
         return self._client.robotState()
 
     def position(self) -> Array:
-        """See `Driver`. The cabinet expects an answer to every packet, so the port is closed again while the user reads."""
+        """See `Driver`. The cabinet expects an answer to every packet, so the port closes while the user reads."""
         self._connect()
         try:
             return np.array(self._step().getMeasuredJointPosition(), dtype=float)

@@ -1,4 +1,4 @@
-"""What is believed about the empty arm on the day of a tool change: a fit or a URDF, and what may have drifted since."""
+"""What is believed about the empty arm on the day of a tool change: a fit or a URDF, and its drift since."""
 
 from dataclasses import dataclass, replace
 

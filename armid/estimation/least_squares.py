@@ -52,7 +52,7 @@ def keep_signs(estimate: Array, root: Array, nonnegative: Mask) -> Array:
     factor = scipy.linalg.cholesky(rows @ rows.T + 1e-12 * np.eye(len(rows)))
     target = scipy.linalg.solve_triangular(factor, -estimate[bound] / scale, trans="T")
     result = estimate + root @ (rows.T @ scipy.optimize.nnls(factor, target, maxiter=100 * len(rows))[0])
-    return np.where(nonnegative, np.maximum(result, 0), result)
+    return np.asarray(np.where(nonnegative, np.maximum(result, 0), result))
 
 
 def solve_gaussian(

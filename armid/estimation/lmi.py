@@ -83,7 +83,7 @@ def solve_lmi(data: Information, prior: Prior, ellipsoids: Array) -> tuple[Array
     estimate = centre + steps @ z.value
     estimate = np.where(prior.nonnegative, np.maximum(estimate, 0), estimate)
     links = estimate[: 10 * n].reshape(n, 10)
-    for j in np.flatnonzero(~inertia.is_physical(links)):  # a floor thinner than the solver's tolerance
+    for j in np.flatnonzero(~inertia.is_physical(links)).tolist():  # a floor thinner than the solver's tolerance
         links[j] += 1e-6 * prior.padding[j]
     if not inertia.is_physical(links).all() or ((ellipsoids * links).sum(1) < 0).any():
         raise SolverError(f"The solver returned links that are not physically consistent. {hint}")

@@ -76,9 +76,7 @@ def _whole_band_friction(tuning: Tuning, x: Array, covariance: Array) -> tuple[A
             new[own] = scipy.optimize.nnls(
                 rows * mask[:, j, None], left[:, j].clip(expected - reach, expected + reach) * mask[:, j]
             )[0]
-    for j in range(n):
-        own = np.array([11 * n + j, 12 * n + j])
-        covariance[np.ix_(own, own)] += np.outer((new - x)[own], (new - x)[own])
+            covariance[np.ix_(own, own)] += np.outer((new - x)[own], (new - x)[own])
     return new, covariance
 
 

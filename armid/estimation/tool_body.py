@@ -40,7 +40,7 @@ def physical_load(mean: Array, covariance: Array, box: Array | None = None) -> t
     moments = inertia.body_numbers(mean)[[4, 6, 9]]
     observed = bool((spread(rows, covariance)[[0, 2, 5]] < np.maximum(moments / 3, moments.max() / 6)).all())
     surprise = abs(rows @ (mean - ball)) - 3 * spread(rows, covariance)  # a long tool is not held to a ball
-    mean, covariance = conditioned(mean, covariance, rows, rows @ ball, max(mass * _GYRATION, surprise.max()))
+    mean, covariance = conditioned(mean, covariance, rows, rows @ ball, float(max(mass * _GYRATION, surprise.max())))
     body, distance = nearest_body(mean, covariance, ball, box)
     return Load(sign * body, covariance, True, observed), distance
 

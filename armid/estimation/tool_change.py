@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from armid import inertia, joint_terms
-from armid.arrays import Array, numbers
+from armid.arrays import Array, Indices, numbers
 from armid.dynamics import rigid_torque
 from armid.errors import LogError, OptionError
 from armid.estimation import repeats
@@ -52,7 +52,7 @@ class _Solver:
         self.x, self.covariance = self.prior.copy(), self.root @ self.root.T
         self.delays, self.arm = slice(10 + n, 10 + n + count), slice(-len(baseline.mean), None)
 
-    def _rows(self, matrix: Array, torque: Array, log: Array, level: Array, slope: Array) -> tuple[Array, Array]:
+    def _rows(self, matrix: Array, torque: Array, log: Indices, level: Array, slope: Array) -> tuple[Array, Array]:
         """The regressor of all unknowns, linearised at the estimate, and the torque that goes with it."""
         n, tool = (
             self.baseline.robot.n,
@@ -78,7 +78,7 @@ class _Solver:
         return self._rows(matrix, torque, np.take(self.moving, equations.row_log), level, slope)
 
     def run(self) -> None:
-        """Alternate between the estimate and the noise. Friction's load, the delay and the gains follow the estimate."""
+        """Alternate between the estimate and the noise. Friction's load, the delay and the gains follow along."""
         baseline, poses, equations, n = self.baseline, self.poses, self.equations, self.baseline.robot.n
         if equations is not None:
             rigid, first = equations.rigid(equations.samples, baseline.inertial_scale), repeats.first_visits(equations)
@@ -118,8 +118,9 @@ def _prepared(
     logs = as_list(baseline.robot, recordings)
 
     def factor(log: Recording) -> Array:
-        unknown = baseline.gains is None or log.drive_gains is None
-        return np.ones(baseline.robot.n) if unknown else np.asarray(np.divide(baseline.gains, log.drive_gains))
+        if baseline.gains is None or log.drive_gains is None:
+            return np.ones(baseline.robot.n)
+        return baseline.gains / log.drive_gains
 
     ratio, logs = factor(logs[0]), [replace(log, tau=log.tau * factor(log)) for log in logs]
     if reference is not None:
@@ -196,7 +197,7 @@ def calibrate_gains(
     mass_std: float = 0.005,
     reference: Recording | None = None,
 ) -> Gains:
-    """True drive gains from runs with a weighed mass [kg], against a fit of the empty arm or an empty `reference` run."""
+    """True drive gains from runs with a weighed mass [kg], against the empty arm's fit or a `reference` run."""
     baseline, logs, ratio = _prepared(fit, recordings, reference)
     robot, used = baseline.robot, logs[0].drive_gains
     if used is None:

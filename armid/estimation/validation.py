@@ -51,7 +51,7 @@ def equations_for(fit: Fit, logs: list[Recording]) -> tuple[Equations, Array]:
 
 
 def validate(fit: Fit, recordings: Recording | Sequence[Recording], *, residual: Residual | None = None) -> Validation:
-    """Compare predicted with measured torque, both filtered alike. Nothing is fitted to these logs, not even an offset."""
+    """Compare predicted with measured torque, both filtered alike. Not even an offset is fitted to these logs."""
     logs = as_list(fit.robot, recordings)
     equations, delays = equations_for(fit, logs)
     s, measured = equations.samples, equations.torque(delays)

@@ -39,7 +39,7 @@ def _carried(robot: Robot, logs: Sequence[WrenchLog]) -> tuple[Array, Array]:
     noise = np.r_[[1.0] * 3, [0.05] * 3]
     for _ in range(3):
         weighted = (rows / noise[:, None]).reshape(-1, 11)
-        triangle = np.linalg.qr(np.vstack([weighted * np.r_[prior, 1], np.eye(10, 11)]), mode="r")
+        triangle = np.linalg.qr(np.vstack([weighted * np.r_[prior, 1], np.eye(10, 11)])).R
         root = prior[:, None] * scipy.linalg.solve_triangular(triangle[:10, :10], np.eye(10))
         mean = root @ triangle[:10, 10]
         left = rows[:, :, 10] - rows[:, :, :10] @ mean

@@ -158,13 +158,14 @@ def find_obstacles(robot: Robot, cell: Cell) -> Obstacles:
     floor = Plane(name="the floor", point=[0, 0, 0], normal=[0, 0, 1])
     pairs += [(i, floor) for i, capsule in enumerate(capsules) if capsule.body > 0 and cell.floor]
     inherent = len(pairs)
-    for other in (*cell.planes, *cell.boxes):
+    surroundings: list[Box | Plane] = [*cell.planes, *cell.boxes]
+    for other in surroundings:
         pairs += [(i, other) for i, capsule in enumerate(capsules) if capsule.body >= 0]
     found = Obstacles(robot, tuple(capsules), tuple(labels), tuple(pairs), np.zeros(len(pairs)), ())
     lower, upper = robot.limits.lower.clip(robot.home - np.pi), robot.limits.upper.clip(max=robot.home + np.pi)
     gaps = found.gaps(link_poses(robot, np.random.default_rng(0).uniform(lower, upper, (400, robot.n))))[0]
     keep = ((gaps > 0).mean(0) > 0.05) | (np.arange(len(pairs)) >= inherent)
-    if always := list(dict.fromkeys(found.name(k) for k in np.flatnonzero(~keep))):
+    if always := list(dict.fromkeys(found.name(k) for k in np.flatnonzero(~keep).tolist())):
         notes.append(f"Not checked, since their capsules touch in nearly every pose: {'; '.join(always)}.")
     if not cell.boxes and not cell.planes:
         notes.append("No cell was given, so nothing around the arm was checked but the surface that it stands on.")

@@ -73,7 +73,7 @@ def _add_tool(tree: Tree, robot: Robot, inertials: Array) -> None:
 
 
 def urdf_text(source: Priors | Robot, folder: Path, payload: Payload | None = None) -> str:
-    """The description, to be saved in `folder`, from which relative mesh paths must lead. A payload gets its own link."""
+    """The description, to be saved in `folder`, whence relative mesh paths lead. A payload gets its own link."""
     robot, links, tool = source.robot if isinstance(source, Priors) else source, source.inertials.copy(), None
     if payload is not None and payload.found:
         declared = np.zeros(10) if robot.tool is None else inertia.moved(robot.tool, robot.flange)

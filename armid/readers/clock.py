@@ -34,7 +34,7 @@ def to_seconds(raw: RawLog, *, keep_origin: bool = False) -> None:
 def _fingerprint(raw: RawLog) -> Array:
     """One number per row that differs whenever a position or a torque does."""
     values = np.hstack([raw.signals["q"], raw.signals["tau"]])
-    weights = np.random.default_rng(0).uniform(1, 2, values.shape[1])
+    weights = np.random.default_rng(0).uniform(1, 2, (values.shape[1], 1))
     return np.asarray(sum(column * weight for column, weight in zip(values.T, weights, strict=True)))
 
 

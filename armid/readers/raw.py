@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from armid.arrays import Array, Indices, Mask
 from armid.errors import LogError
 
@@ -35,9 +38,9 @@ class RawLog:
         for name, signal in self.signals.items():
             self.signals[name] = signal[rows]
 
-    def drop(self, rows: Mask, reason: str) -> None:
+    def drop(self, marked: ArrayLike, reason: str) -> None:
         """Remove the marked rows, and say why."""
-        if rows.any():
+        if (rows := np.asarray(marked, dtype=bool)).any():
             self.notes.append(dropped(int(rows.sum()), reason))
             self.take(~rows)
 

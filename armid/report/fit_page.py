@@ -108,7 +108,7 @@ def _against_logs(fit: Fit, priors: Priors, logs: list[Recording], unseen: bool)
     title = "Torque on held-out data" if unseen else "Torque on the fitted data, which is not held out"
     text = (
         f"Up to {SHOWN:g} s of {traces.name}, filtered at {fit.choices.cutoff:g} Hz. The band holds the parameters' "
-        "uncertainty and the fit's own residual. Where a joint stands its friction is undetermined, and no fit is drawn."
+        "uncertainty and the fit's own residual. A standing joint's friction is undetermined, so no fit is drawn."
     )
     friction = (
         "Measured torque less everything but friction. "

@@ -24,7 +24,7 @@ _WIDTH = 10.4  # inches, at 100 pixels each
 def panels(
     images: list[str], titles: Sequence[str], columns: int, height: float, label: str = ""
 ) -> Iterator[list[Any]]:
-    """One axes per title, `height` inches each. On leaving, the figure is added to `images`, with the first's legend."""
+    """One axes per title, `height` inches each. On leaving, the figure joins `images`, with the first's legend."""
     rows = -(-len(titles) // columns)
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a joint's name in a script that the font lacks

@@ -24,9 +24,10 @@ def fit_verdict(fit: Fit, validation: Validation | None) -> str:
         error, urdf = fit.errors.relative("cross_validated"), fit.errors.relative("urdf")
         where = "on blocks of its own logs that were held out in turn (no separate run was checked)"
     seen = sum(parameter.status == "observed" for parameter in fit.base_parameters)
+    outcome = "predicts torque to" if error < min(urdf, 0.15) else "misses torque by"
     return (
-        f"The model {'predicts' if error < min(urdf, 0.15) else 'misses'} torque {'to' if error < min(urdf, 0.15) else 'by'} "
-        f"{error:.1%} {where}. The URDF misses it by {urdf:.1%}. The data determined {seen} of {len(fit.base_parameters)} base parameters."
+        f"The model {outcome} {error:.1%} {where}. The URDF misses it by {urdf:.1%}. "
+        f"The data determined {seen} of {len(fit.base_parameters)} base parameters."
     )
 
 

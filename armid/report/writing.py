@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def write_report(
     result: "Fit | Payload | Refinement | Calibration", path: PathLike, *, recordings: Sequence[Recording] = ()
 ) -> None:
-    """Save one self-contained HTML file. A fit's figures need `recordings`, and show those that it never saw, if any."""
+    """Save one self-contained HTML file. A fit's figures need `recordings`, and prefer those that it never saw."""
     if isinstance(result, Fit):
         page = fit_page(result, as_list(result.robot, recordings) if recordings else [])
     elif isinstance(result, Payload):

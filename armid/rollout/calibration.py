@@ -180,6 +180,8 @@ def calibrate(
         notes.append(f"Only {share:.0%} of the change was kept, since the whole of it failed the further test.")
         raw, particles = share * raw, None if particles is None else particles - (1 - share) * raw
     notes += _undetermined(parameters, covariance)
+    if parameters.scene.robot is None:
+        notes.append("The error bars hold the logs' noise, but not the error of the solver's contact model and step.")
     if not held_out:
         notes.append("No window was held out, so the errors are those of the fitted windows.")
     judged, raw = held_out or training, parameters.project(raw[None])[0]

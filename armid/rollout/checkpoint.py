@@ -1,4 +1,4 @@
-"""Resuming a run. Optimisers are seeded, so a second run asks the same questions, and a file of answers is its state."""
+"""Resuming a run. Optimisers are seeded, so a second run asks the same questions, and the answers are its state."""
 
 import contextlib
 import io

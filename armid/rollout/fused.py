@@ -77,7 +77,7 @@ class FusedEvaluator(Evaluator):
             raise OptionError("The fused evaluator simulates only a contact-free arm. Use one of Newton's solvers.")
         super().__init__(scene, device, (100_000, 4_000_000))
         self.threads = cores()
-        self._kernel, self._to_axes = arm_kernel(scene.robot), np.linalg.inv(axis_frames(scene.robot))
+        self._kernel, self._to_axes = arm_kernel(scene.robot), axis_frames(scene.robot).swapaxes(1, 2)
         self._kernel.module.load(self.device)
 
     def run(self, values: Values, experiment: Experiment) -> Any:

@@ -48,7 +48,7 @@ def arm_builder(robot: Robot, *, limits: bool, driven: bool = False) -> Any:
 
 
 def replicated(world: Any, count: int, device: Any, *, requires_grad: bool = False) -> Any:
-    """A model of `count` worlds. Newton's repair of inertias is off, since armid's are physical and must arrive whole."""
+    """A model of `count` worlds. Newton's repair of inertias is off: armid's are physical, and must arrive whole."""
     builder = newton.ModelBuilder(gravity=world.gravity)
     newton.solvers.SolverMuJoCo.register_custom_attributes(builder)
     builder.replicate(world, count)
@@ -68,7 +68,10 @@ def assign(model: Any, values: Values, where: dict[str, Any] | None = None) -> i
     for name in arrays:
         flags |= getattr(newton.ModelFlags, str(FIELDS[name].notify))
     arrays["body_inertia"] = inertia.tensor(values["body_inertia"])
-    arrays |= {"body_inv_mass": 1 / values["body_mass"], "body_inv_inertia": np.linalg.inv(arrays["body_inertia"])}
+    arrays |= {
+        "body_inv_mass": 1 / values["body_mass"],
+        "body_inv_inertia": np.asarray(np.linalg.inv(arrays["body_inertia"])),
+    }
     for name, array in arrays.items():
         target = getattr(model, name)
         host = target.numpy().copy()

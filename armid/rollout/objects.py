@@ -58,7 +58,7 @@ def object_parameters(
     Args:
         size: Its edges [m]. Its frame, which the poses describe, is at their centre.
         guesses: From `parameter`: body_mass, body_com, body_inertia, shape_material_mu, shape_material_restitution,
-            shape_material_ke, shape_material_kd and shape_scale. Those of the material describe the pair with the plane.
+            shape_material_ke, shape_material_kd and shape_scale. The material is that of the pair with the plane.
         experiments: Each gets its own uncertain start.
         payload: The result of lifting and shaking it, as the prior of its mass, centre and inertia.
         pose: The (4, 4) pose of its frame in the flange's while it was held. Needed with a payload.
@@ -67,7 +67,7 @@ def object_parameters(
         raise OptionError(f"A box has three positive edges, and each experiment its own name. Got the size {size!r}.")
     body, block = inertia.from_body(1.0, np.zeros(3), np.diag((edges**2).sum() - edges**2) / 12), None
     if payload is not None:
-        if not payload.found or payload.mass < 0 or np.shape(pose) != (4, 4):
+        if not payload.found or payload.mass < 0 or np.asarray(pose).shape != (4, 4):
             raise OptionError(
                 "A payload must be a body that was added, and needs the object's (4, 4) pose at the flange."
             )
@@ -95,7 +95,7 @@ def object_parameters(
 
 
 def _start(poses: Stream, step: float) -> tuple[Array, Array]:
-    """Pose and twist at the first sample: from a parabola through the first few, or from the whole of a first flight."""
+    """Pose and twist at the first sample: from a parabola through the first few, or from a whole first flight."""
     time, height, turns = poses.time - poses.time[0], poses.values[:, 2], Rotation.from_quat(poses.values[:, 3:])
     count = max(6, int(np.searchsorted(time, _LEAD)))
     path = np.hstack([poses.values[:, :3], (turns * turns[0].inv()).as_rotvec()])

@@ -115,7 +115,7 @@ class Problem:
 
         def compute(values: Values) -> Array:
             pairs = zip(self.experiments, self.weights, strict=True)
-            return np.asarray(sum(self.evaluator.costs(values, experiment, w) for experiment, w in pairs)) / 2
+            return np.asarray(sum(self.evaluator.costs(values, experiment, w) for experiment, w in pairs) / 2)
 
         costs = self._answer("costs", y, compute)
         return np.where(np.isnan(costs), np.inf, costs)
@@ -125,13 +125,23 @@ class Problem:
         return np.asarray(self.costs(y) + (y**2).sum(1) / 2)
 
     def linearised(self, y: Array) -> tuple[Array, Array]:
-        """Residuals at one point, and their Jacobian (R, r) by forward differences, in one batch.
+        """Residuals at one point, and their Jacobian (R, r) by finite differences, in one batch.
 
-        A step is about one posterior sigma: far above the simulator's rounding, and over no more curvature than matters.
+        A step is about one posterior sigma: far above the simulator's rounding, and over little curvature.
         """
         steps = np.where(y > 0, -1, 1) * np.clip(self.scale, 0.005, 0.2)  # towards the prior's mean, away from bounds
-        rows = self.residuals(np.vstack([y, y + np.diag(steps)]))
-        return rows[0], np.nan_to_num((rows[1:] - rows[0]).T / steps, nan=0, posinf=0, neginf=0)
+        if self._smooth:
+            rows = self.residuals(np.vstack([y, y + np.diag(steps)]))
+            return rows[0], np.nan_to_num((rows[1:] - rows[0]).T / steps, nan=0, posinf=0, neginf=0)
+        # An impact that moves to another time step makes a jump, which is no information. It lies on one side of y,
+        # so the smaller of the two one-sided slopes is taken, and none where they disagree in sign.
+        rows = self.residuals(np.vstack([y, y + np.diag(steps), y - np.diag(steps)]))
+        ahead, behind = (np.nan_to_num(x.T / steps, nan=0, posinf=0, neginf=0) for x in np.split(rows[1:] - rows[0], 2))
+        return rows[0], np.median([ahead, -behind, 0 * ahead], axis=0)
+
+    @property
+    def _smooth(self) -> bool:
+        return self.parameters.scene.robot is not None
 
     def reweighted(self, y: Array) -> "Problem":
         """This problem with the noise that the point y leaves, starting there."""
@@ -149,11 +159,10 @@ class Problem:
 
     def focused(self) -> "Problem":
         """This problem along only the directions that its data can see at the start, the best seen first."""
-        z, d = self.basis @ self.start, len(self.basis)
-        basis = (
-            np.hstack([self.basis, np.linalg.svd(self.basis)[0][:, self.basis.shape[1] :]]) if z.any() else np.eye(d)
-        )
-        known = np.r_[self.information * z.any(), np.zeros(d - len(self.information))]
+        z, (d, r) = self.basis @ self.start, self.basis.shape
+        basis, known = np.eye(d), np.zeros(d)
+        if z.any() and self._smooth:  # along the last directions, whose information sets the steps
+            basis, known[:r] = np.hstack([self.basis, np.linalg.svd(self.basis)[0][:, r:]]), self.information
         jacobian = replace(self, basis=basis, information=known).linearised(basis.T @ z)[1]
         information, directions = (x[..., ::-1] for x in np.linalg.eigh(jacobian.T @ jacobian))
         basis = basis @ directions[:, information > VISIBLE]

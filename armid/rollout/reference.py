@@ -151,7 +151,7 @@ class NewtonEvaluator(Evaluator):
         self._replays: dict[tuple[Experiment, int], Replay] = {}
 
     def replay(self, experiment: Experiment, needed: int) -> Replay:
-        """Worlds for some candidates. A model that is a little too large is reused, since building one takes a while."""
+        """Worlds for some candidates. A model that is a little too large is reused, since building one is slow."""
         fitting = [count for e, count in self._replays if e is experiment and needed <= count <= 1.3 * needed + 2]
         if not fitting:
             if not self._replays:

@@ -106,7 +106,7 @@ def _constants(values: Array) -> Vector:
 
 
 def step_code(robot: Robot) -> str:
-    """C that reads the arrays q, v, s, c (sine, cosine), u (drive) and the parameters, and writes a and f (friction)."""
+    """C that reads q, v, s, c (sine, cosine), u (drive) and the parameters, and writes a and f (friction)."""
     n, lines = robot.n, list[str]()
 
     def array(name: str, count: int = n) -> Vector:

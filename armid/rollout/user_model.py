@@ -84,7 +84,7 @@ def apply_priors(priors: Priors, model: Any, *, seed: int | None = None) -> int:
             which, poses = [body for body, _ in parts], np.array([pose for _, pose in parts])
             if arm is arms[0] and now[which, 0].sum() > 1.2 * max(link[0], priors.robot.inertials[j, 0]) + 0.1:
                 _log.warning(
-                    f"{model.body_label[which[0]]} is heavier than the priors' link. What was merged into it is replaced."
+                    f"{model.body_label[which[0]]} outweighs the priors' link. What was merged into it is replaced."
                 )
             bodies += which
             results += list(
