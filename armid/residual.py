@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.spatial.distance
 from numpy.typing import ArrayLike
 
 from armid.arrays import Array, checked_states, require_shapes
@@ -21,7 +20,8 @@ def features(fit: Fit, q: Array, v: Array, a: Array) -> Array:
 
 def bumps(points: Array, centres: Array, widths: Array) -> Array:
     """Gaussians around the centres, shape (N, centres). They vanish away from the data, and so does their sum."""
-    return np.asarray(np.exp(-scipy.spatial.distance.cdist(points / widths, centres / widths, "sqeuclidean") / 2))
+    squared = points**2 @ widths.T**-2 - 2 * points @ (centres / widths**2).T + ((centres / widths) ** 2).sum(1)
+    return np.asarray(np.exp(-squared / 2))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +30,7 @@ class Residual(Saved):
 
     Attributes:
         fit: A hash of the fit whose residual this is.
-        centres: Shape (n, count, 5), with `widths` (n, 5) and `weights` (n, count). A joint may have only zeros.
+        centres: Shape (n, count, 5), with `widths` alike and `weights` (n, count). A joint may have only zeros.
         held_out: Error as a share of the torque on data that the model had not seen, without it and with it.
         by_runs: Whether whole runs were held out. With one log, blocks of it were.
     """
@@ -45,7 +45,7 @@ class Residual(Saved):
     by_runs: bool
 
     def __post_init__(self) -> None:
-        require_shapes(self, centres=(*self.weights.shape, FEATURES), widths=(len(self.weights), FEATURES))
+        require_shapes(self, centres=(*self.weights.shape, FEATURES), widths=(*self.weights.shape, FEATURES))
 
     @property
     def kept(self) -> bool:

@@ -12,7 +12,7 @@ from armid.dynamics import rigid_regressor
 from armid.regressor import torque_scale
 from armid.robot import Robot
 
-REAL_SCALE = (0.6, 1.7)  # the factor by which all links together may miss the URDF
+REAL_SCALE = (0.45, 5.0)  # the factor by which a link may miss the URDF
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Explanation:
     Attributes:
         score: The sum of the logarithms of the joints' residuals. Lower by log 2 halves one joint's residual.
         residual: RMS per joint [Nm].
-        factors: Of the shared columns. For the usual ones: the links' scale, then a tool's mass and first moment.
+        factors: Of the shared columns. For the usual ones: each link's scale, then a tool's mass and moment.
         friction: RMS per joint [Nm].
     """
 
@@ -42,10 +42,11 @@ class Motion:
     a: Array
 
     def _split(self, v: Array, a: Array) -> Array:
-        """The torque of the nominal links, and of a unit of a tool's mass and first moments, shape (N, n, 5)."""
+        """The torque of each nominal link, and of a unit of a tool's mass and first moments, shape (N, n, n + 4)."""
         robot, matrix = self.robot, rigid_regressor(self.robot, self.q, v, a)
         tool = inertia.moved(np.eye(10)[:4], robot.flange)
-        return np.concatenate([(matrix @ robot.inertials.ravel())[:, :, None], matrix[:, :, -10:] @ tool.T], axis=2)
+        links = np.einsum("kjlp,lp->kjl", matrix.reshape(len(v), robot.n, robot.n, 10), robot.inertials)
+        return np.concatenate([links, matrix[:, :, -10:] @ tool.T], axis=2)
 
     @cached_property
     def total(self) -> Array:
@@ -66,6 +67,11 @@ class Motion:
         return replace(self, q=self.q[:, order], v=self.v[:, order], a=self.a[:, order])
 
 
+def all_links(columns: Array) -> Array:
+    """The one column of all links together, shape (N, n, 1)."""
+    return np.asarray(columns[:, :, :-4].sum(2, keepdims=True))
+
+
 class Explainer:
     """Fits torque with scaled links, a tool, and each joint's friction, rotor and a small offset."""
 
@@ -73,16 +79,14 @@ class Explainer:
         self.scale = torque_scale(robot)
         mass = robot.inertials[:, 0].sum()
         links = (0.05, 20.0) if any(robot.guessed) else REAL_SCALE
-        self._lower = np.array([links[0], -robot.inertials[-1, 0], *[-0.1 * mass] * 3])
-        self._upper = np.array([links[1], mass, *[0.1 * mass] * 3])
+        self._lower = np.array([*[links[0]] * robot.n, -robot.inertials[-1, 0], *[-0.1 * mass] * 3])
+        self._upper = np.array([*[links[1]] * robot.n, mass, *[0.1 * mass] * 3])
 
-    def explain(self, motion: Motion, tau: Array, columns: Array | None = None, *, tool: bool = True) -> Explanation:
-        """The best coarse fit. `columns` (N, n, 5) replace the motion's own; any other count has no bounds."""
+    def explain(self, motion: Motion, tau: Array, columns: Array | None = None, *, free: bool = False) -> Explanation:
+        """The best coarse fit. `columns` replace the motion's own, and if `free` their factors have no bounds."""
         shared = motion.total if columns is None else columns
         (count, n), k = tau.shape, shared.shape[2]
-        lower, upper = (self._lower, self._upper) if k == 5 else (np.full(k, -np.inf), np.full(k, np.inf))
-        if not tool:
-            shared, k, lower, upper = shared[:, :, :1], 1, lower[:1], upper[:1]
+        lower, upper = (np.full(k, -np.inf), np.full(k, np.inf)) if free else (self._lower, self._upper)
         own = np.stack([np.tanh(motion.v / 0.02), motion.v, motion.a, np.ones_like(tau)], axis=2)
         lower = np.r_[lower, np.outer(self.scale, [0, 0, 0, -0.15]).ravel()]
         upper = np.r_[upper, np.outer(self.scale, [np.inf, np.inf, np.inf, 0.15]).ravel()]

@@ -1,5 +1,6 @@
 """What a torque signal really holds. Each suspicion is a rival reading, which must explain the log far better."""
 
+import functools
 import itertools
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import numpy as np
 from armid import signals
 from armid.arrays import Array, Mask, rms
 from armid.description.loading import MOUNTINGS
-from armid.diagnosis.explanation import Explainer, Explanation, Motion
+from armid.diagnosis.explanation import Explainer, Explanation, Motion, all_links
 from armid.errors import LogError
 from armid.recording import Recording
 from armid.robot import Robot
@@ -93,8 +94,8 @@ def _correct_delay(case: _Inquiry) -> None:
 def _mounting(case: _Inquiry, tau: Array) -> tuple[float, str]:
     """Gravity enters linearly, so its direction is one more fit."""
     motion, now = case.motion, case.robot.gravity
-    columns = [motion.under(axis).weight[:, :, 0] for axis in np.eye(3)] + [(motion.total - motion.weight)[:, :, 0]]
-    pull = case.explainer.explain(motion, tau, np.stack(columns, axis=2)).factors[:3]
+    columns = [all_links(motion.under(axis).weight) for axis in np.eye(3)] + [all_links(motion.total - motion.weight)]
+    pull = case.explainer.explain(motion, tau, np.dstack(columns), free=True).factors[:3]
     pull *= 9.81 / max(float(np.linalg.norm(pull)), 1e-12)
     name = min(MOUNTINGS, key=lambda key: float(np.linalg.norm(pull - MOUNTINGS[key])))
     if np.linalg.norm(pull - MOUNTINGS[name]) < 1:
@@ -122,15 +123,15 @@ def _rivals(case: _Inquiry, tau: Array) -> list[tuple[float, str]]:
     """Readings that armid cannot apply by itself: their score, and what to tell the user."""
     motion, explain, n = case.motion, case.explainer.explain, case.robot.n
     without_gravity = motion.total.copy()
-    without_gravity[:, :, 0] -= motion.weight[:, :, 0]
+    without_gravity[:, :, :n] -= motion.weight[:, :, :n]
     text = (
         "gravity has been removed from its torque. Record the total measured torque. Or pass --gravity-compensated, "
         "which puts the URDF's gravity back and leaves masses unmeasured."
     )
-    rivals = [(explain(motion, tau, without_gravity).score, text), _mounting(case, tau), _orders(case, tau)]
+    rivals = [(explain(motion, tau, without_gravity).score, text), _mounting(case, tau)]
     text = "gravity and inertia have been removed from its torque, as in an external torque. Record the total."
-    rivals.append((explain(motion, tau, 0 * motion.total[:, :, :1]).score + 0.1, text))
-    scale = float(explain(motion, tau, motion.total[:, :, :1]).factors[0])
+    rivals.append((explain(motion, tau, 0 * motion.total).score + 0.1, text))
+    scale = float(explain(motion, tau, all_links(motion.total), free=True).factors[0])
     if scale > 1e-9 and not 0.3 < scale < 4 and not any(case.robot.guessed):
         text = (
             f"its torque is {scale:.3g} times what this robot needs, so it is current or has another unit or scale. "
@@ -142,12 +143,12 @@ def _rivals(case: _Inquiry, tau: Array) -> list[tuple[float, str]]:
 
 def _refuse_better_readings(case: _Inquiry, fixed_sign: bool) -> None:
     own, tau = case.explain(), case.torque()
-    rivals = _rivals(case, tau)
+    rivals, as_logged = [*_rivals(case, tau), _orders(case, tau)], case.torque(1 / case.factor, 0.0)
+    shift = float(np.log(abs(case.factor)).sum())
     if (case.factor != 1).any() or case.delay:  # a correction can be the wrong cure for one of these
-        shift = float(np.log(abs(case.factor)).sum())
-        rivals += [(score + shift, text) for score, text in _rivals(case, case.torque(1 / case.factor, 0.0))]
-    if not fixed_sign and case.misfit(own) > 0.2:
-        rivals += _rivals(case, -tau)
+        rivals += [(score + shift, text) for score, text in (*_rivals(case, as_logged), _orders(case, as_logged))]
+    if not fixed_sign:
+        rivals += [(score + shift, text) for score, text in _rivals(case, -as_logged)]
     score, text = min(rivals)
     if own.score - score > CLEAR:
         raise LogError(text)
@@ -182,13 +183,14 @@ def _judge(case: _Inquiry) -> None:
         )
     if any(robot.guessed):
         return
-    mass, bare = found.factors[1], case.explainer.explain(case.motion, case.torque(), tool=False)
-    if mass > 0.015 * robot.inertials[:, 0].sum() and bare.score - found.score > SUSPECT:
+    columns, explain = case.motion.total, functools.partial(case.explainer.explain, case.motion, case.torque(), free=True)
+    bare, laden = explain(links := all_links(columns)), explain(np.dstack([links, columns[:, :, -4:]]))
+    if (mass := laden.factors[1]) > 0.015 * robot.inertials[:, 0].sum() and bare.score - laden.score > SUSPECT:
         case.warnings.append(
             f"The torque fits better with about {mass:.2g} kg more at the flange. If a tool is mounted, the fit takes "
             "it into the last link, unless it is declared with --tool."
         )
-    elif abs(np.log(bare.factors[0])) > 0.12 and rms(case.motion.total[:, :, 0]).max() > 3 * bare.residual.max():
+    elif abs(np.log(bare.factors[0])) > 0.12 and rms(links).max() > 3 * bare.residual.max():
         case.warnings.append(
             f"The torque is about {bare.factors[0]:.2f} times the URDF's. A tool, poor inertials or wrong drive gains "
             "would each explain that."

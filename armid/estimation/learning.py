@@ -14,7 +14,7 @@ from armid.fit import Fit
 from armid.recording import Recording
 from armid.residual import Residual, bumps, features
 
-_CENTRES = 40
+_CLUSTERS, _ALONG = 30, 12
 _WORTH = 0.05  # the share of a joint's held-out error that the model must remove
 _PENALTIES = (0.3, 3.0, 30.0)
 
@@ -29,10 +29,22 @@ def _held_out_error(rows: Array, target: Array, folds: Indices, penalty: float) 
     return float(((target - predicted) ** 2).sum())
 
 
+def _place_bumps(points: Array, seed: int) -> tuple[Array, Array]:
+    """Round bumps where the data is, and for each feature a row of bumps that are narrow along it alone."""
+    from sklearn.cluster import KMeans
+
+    scale = points.std(0) + 1e-3
+    spread = points / scale + 1e-6 * np.random.default_rng(seed).normal(size=points.shape)  # standing repeats a point
+    clusters = KMeans(min(_CLUSTERS, len(points) // 2), random_state=seed).fit(spread).cluster_centers_ * scale
+    along = np.repeat(np.eye(len(scale), dtype=bool), _ALONG, axis=0)
+    steps = np.tile(np.linspace(points.min(0), points.max(0), _ALONG), (len(scale), 1))
+    narrow = np.where(along, np.ptp(points, axis=0) / (_ALONG - 1) + 1e-3, 3 * scale)
+    return np.vstack([clusters, np.where(along, steps, points.mean(0))]), np.vstack([1.5 * scale + 0 * clusters, narrow])
+
+
 def learn_residual(fit: Fit, recordings: Recording | Sequence[Recording], *, seed: int = 0) -> Residual:
     """Ridge regression on Gaussian bumps, joint by joint. A joint keeps it only if that helps on held-out runs."""
     try:
-        from sklearn.cluster import KMeans
         from sklearn.linear_model import Ridge
     except ImportError:
         raise OptionError("The residual model needs armid's `residual` extra. Install it.") from None
@@ -43,11 +55,7 @@ def learn_residual(fit: Fit, recordings: Recording | Sequence[Recording], *, see
     folds = equations.row_log if len(logs) > 1 else repeats.folds(repeats.first_visits(equations))
     joints, errors = [], np.tile((left**2).sum(0), (2, 1))
     for j, points in enumerate(features(fit, s.q, s.v, s.a)):
-        widths, some = 1.5 * points.std(0) + 1e-3, points[:: max(1, len(points) // 3000)]
-        spread = some / widths + 1e-6 * np.random.default_rng(seed).normal(
-            size=some.shape
-        )  # a standing joint repeats itself
-        centres = KMeans(min(_CENTRES, len(some) // 2), random_state=seed).fit(spread).cluster_centers_ * widths
+        centres, widths = _place_bumps(points[:: max(1, len(points) // 3000)], seed)
         rows = equations.operator @ (bumps(points, centres, widths) * equations.mask[:, j, None])
         weights = np.zeros(len(centres))
         if len(set(folds)) > 1:

@@ -101,7 +101,7 @@ def drop_saturated(raw: RawLog, joints: tuple[str, ...]) -> None:
         levels, counts = np.unique(column[moving], return_counts=True)
         for end, near in ((0, slice(1, 6)), (-1, slice(-6, -1))):
             if len(levels) > 20 and counts[end] > max(10, 0.003 * moving.sum(), 3 * counts[near].max()):
-                clipped[:, j] |= (column == levels[end]) & (abs(levels[end]) > 0.1 * abs(levels).max())
+                clipped[:, j] |= (abs(column) == abs(levels[end])) & (abs(levels[end]) > 0.1 * abs(levels).max())
     names = ", ".join(np.array(joints)[clipped.any(0)])
     if clipped.any(1).mean() > 0.5:
         raise LogError(f"the torque of {names} is saturated most of the time. Run more slowly, or with a lighter tool.")
