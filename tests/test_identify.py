@@ -144,14 +144,14 @@ def test_validation_tells_seen_from_unseen_and_good_from_bad(ur):
 
 
 def test_the_residual_is_kept_only_if_it_helps_and_fades_away_from_its_data(ur, tmp_path):
-    def run(seed, bump):
-        log = log_of(ur.robot, ur.truth, path := motion(ur.robot, seed), seed)
-        return replace(log, tau=log.tau + bump * np.eye(6)[0] * np.cos(3 * path[2]))
+    def run(seed, noise=1.0):
+        log = log_of(ur.robot, ur.truth, path := motion(ur.robot, seed), seed, noise)
+        return replace(log, tau=log.tau + 4 * np.eye(6)[0] * np.cos(3 * path[2]))
 
-    runs = [run(seed, 4.0) for seed in range(3)]
+    runs = [run(seed) for seed in range(3)]
     fit = armid.identify(ur.robot, runs)
     armid.learn_residual(fit, runs).save(tmp_path / "residual.json")
-    residual, unseen = armid.Residual.load(tmp_path / "residual.json"), run(9, 4.0)
+    residual, unseen = armid.Residual.load(tmp_path / "residual.json"), run(9, noise=0)
     assert armid.validate(fit, unseen, residual=residual).error[0] < 0.6 * armid.validate(fit, unseen).error[0]
     assert abs(residual.torque(fit, np.zeros(6), 20, 0)).max() < 1e-6
     assert not armid.learn_residual(ur.fit, [ur.log]).kept

@@ -177,11 +177,11 @@ def test_every_vendors_settings_convert_back(found):
 
 
 def test_frankas_load_is_net_of_desk_and_its_json_keeps_the_rest(found, tmp_path):
-    hand = {"mass": 0.73, "centerOfMass": [-0.01, 0, 0.03], "inertia": [0.001, 0, 0, 0, 0.0025, 0, 0, 0, 0.0017]}
+    hand = {"mass": 0.73, "centerOfMass": [0.01, -0.03, 0.07], "inertia": [0.001, 0, 0, 0, 0.0025, 0, 0, 0, 0.0017]}
     (tmp_path / "desk.json").write_text(json.dumps(hand | {"transformation": list(range(16))}))
     desk = controllers.read_desk(tmp_path / "desk.json")
     mass, com, entries = arguments(settings(found, "franka", desk), "set_load")
-    total = pin.Inertia(float(mass), com, entries.reshape(3, 3)) + pin.Inertia(0.73, np.array([-0.01, 0, 0.03]), np.diag([0.001, 0.0025, 0.0017]))
+    total = pin.Inertia(float(mass), com, entries.reshape(3, 3)) + pin.Inertia(0.73, np.array([0.01, -0.03, 0.07]), np.diag([0.001, 0.0025, 0.0017]))
     np.testing.assert_allclose(total.toDynamicParameters(), found.inertials, atol=6e-5)
     updated = json.loads(controllers.desk_text(desk, found.total))
     assert (updated["mass"], updated["transformation"]) == (found.mass, list(range(16)))

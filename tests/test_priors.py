@@ -138,7 +138,7 @@ def test_mjcf_and_usd_load_back_with_the_same_torque(name, request, tmp_path):
 
 
 def test_ranges_pool_several_arms(ur):
-    other = Arm("ur10e", seed=1)
+    other = Arm("ur10e", seed=2)
     both = [ur.priors, armid.make_priors(armid.identify(other.robot, [other.log]))]
     one, pooled = (armid.randomisation_ranges(x)["joint_friction"]["elbow_joint"] for x in (both[:1], both))
     low, high = sorted([ur.truth[68], other.truth[68]])

@@ -13,7 +13,6 @@ from armid.cli.options import Out, Seed
 from armid.cli.output import deliver, plan, remark, say, show
 from armid.cli.simulating import refinement_files
 from armid.cli.tooling import PAYLOAD_FILES, payload_files
-from armid.errors import FileError
 
 if TYPE_CHECKING:
     from armid.arrays import Array
@@ -48,8 +47,6 @@ def demo(
     robot, logs = armid.load_robot(name), [out / f"{run}.csv" for run in ("identification", "validation", "payload")]
     names = [*TRAJECTORY_FILES, *FIT_FILES, "refined/priors.json", "refined/report.html", "tool/priors.json"]
     plan([*(out / file for file in names), *(out / "tool" / file for file in PAYLOAD_FILES), *logs], [name])
-    if real := [log for log in logs if log.exists() and not log.read_bytes().startswith(MARK.encode())]:
-        raise FileError(f"{real[0]} exists, and is not the demo's. Choose another --out.")
     say(f"1/5 Designing an excitation trajectory for {robot.name}")
     trajectory = armid.design_excitation(robot, seed)
     others = [

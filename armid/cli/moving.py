@@ -132,9 +132,9 @@ def run(
 
     choice.check_driver(driver, address)
     robot = arm.load(name)
-    plan([out])
-    if out.exists():
+    if out.is_file():
         raise FileError(f"{out} exists, and a recording cannot be made again. Choose another name.")
+    plan([out])
     trajectory = _in_cell(armid.load_trajectory(source, robot), robot, cell)
     q = playback.timed(robot, trajectory, speed)
     if driver == "sim":

@@ -14,7 +14,7 @@ from armid.errors import FileError
 if TYPE_CHECKING:
     from armid.report.page import Table
 
-_MARKS = {".html": b'content="armid"', ".urdf": b"Inertials by armid", ".json": b'"format": "armid.'}
+_MARK = re.compile(rb'content="armid"|Inertials by armid|"format": "armid\.|^time,q1,[^\n]*ddq1|^# armid (demo|goal|payload)')
 
 
 def _plain(text: str) -> str:
@@ -88,7 +88,7 @@ def plan(paths: Iterable[Path], inputs: Sequence[str | Path | None] = ()) -> Non
         if any(source and Path(source).exists() and path.samefile(source) for source in inputs):
             raise FileError(f"{path} is an input of this command, and would be overwritten. Choose another --out.")
         with path.open("rb") as file:
-            if _MARKS.get(path.suffix, b"") not in file.read(4000):
+            if not _MARK.search(file.read(4000)):
                 raise FileError(f"{path} exists, and armid did not write it. Choose another --out, or move it.")
 
 

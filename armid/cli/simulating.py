@@ -44,7 +44,7 @@ def refine(
     priors, checkpoint = armid.Priors.load(source), out / "refine.checkpoint"
     if (out / "fit.json").exists():
         raise FileError(f"{out} holds a fit, whose priors and report would be replaced. Choose another --out.")
-    plan([out / "priors.json", out / "report.html", checkpoint], [source, *logs])
+    plan([out / "priors.json", out / "report.html"], [source, *logs])
     recordings, fresh = reading.read(logs, priors.robot), [p for p in (checkpoint, out, *out.parents) if not p.exists()]
     options: dict[str, Any] = {"optimiser": optimiser, "evaluator": evaluator, "device": device, "seed": seed}
     options |= {"closed_loop": closed_loop, "free": free or ["*"], "frozen": frozen or []}

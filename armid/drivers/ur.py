@@ -64,10 +64,12 @@ class UniversalRobot:
                 control.waitPeriod(cycle)
             if not control.servoStop():
                 raise RunError("the arm did not confirm the end of the motion")
-        except BaseException:
+        except BaseException as error:
             with contextlib.suppress(RuntimeError):  # the first fault is the one to report
                 if control.isConnected():
                     control.servoStop()
+            if isinstance(error, RuntimeError):  # the SDK raises only when it cannot reach the arm
+                raise RunError(f"the connection to the arm was lost ({str(error).strip()})") from error
             raise
         finally:
             with contextlib.suppress(RuntimeError):

@@ -15,7 +15,7 @@ from armid.signals import Stretch
 
 
 def _reference(stretch: Stretch, cutoff: float) -> Array:
-    """The commands, late by the real controller's lag. Without commands: the measured path, filtered harder."""
+    """The commands, late by the real controller's lag. Without commands: the measured path, filtered at `cutoff`."""
     if stretch.q_command is None:
         return signals.low_pass(stretch.q, stretch.step, cutoff)
     speed = np.gradient(stretch.q_command, stretch.step, axis=0)
@@ -23,17 +23,18 @@ def _reference(stretch: Stretch, cutoff: float) -> Array:
     return signals.interpolate(stretch.time - lag, stretch.time, stretch.q_command)
 
 
-def simulate_tracking(equations: Equations, inertials: Array, armature: Array) -> Stretch:
+def simulate_tracking(equations: Equations, inertials: Array, armature: Array, band: float) -> Stretch:
     """Track each stretch's reference with a PD controller that compensates gravity and friction.
 
-    Its gains follow the estimated inertia, so that the loop keeps its bandwidth whatever the estimate.
+    Its gains follow the estimated inertia, so that the loop keeps its bandwidth whatever the estimate. Where a log
+    holds no commands, its path up to `band` [Hz] stands in for them.
     """
     robot, bandwidth = equations.robot, 4 * np.pi * POSITION_BAND * equations.cutoff
     model = pinocchio_model(robot, inertials)
     model.gravity.setZero()
     data, rotors, result = model.createData(), np.diag(armature), []
     for stretch in equations.stretches:
-        dt, goal = stretch.step, _reference(stretch, equations.cutoff)
+        dt, goal = stretch.step, _reference(stretch, band)
         speed = np.gradient(goal, dt, axis=0)
         typical = np.diag(mass_matrix(robot, goal.mean(0), inertials)) + armature
         kp, kd = bandwidth**2 * typical, 2 * bandwidth * typical

@@ -86,9 +86,11 @@ def estimate(tuning: Tuning, method: Method, ellipsoids: Array) -> tuple[Posteri
     if method == "lmi":
         tuning.update_noise(*solve_lmi(_information(tuning, method, None, tuning.transition), prior, ellipsoids))
     if method in ("iv", "didim"):
+        # An instrument need only resemble the motion, so it can be filtered far below the noise. DIDIM's must equal it.
+        band = tuning.equations.cutoff / (3 if method == "iv" else 1)
         for _ in range(2):
             x = solve_lmi(_information(tuning, method, simulated, tuning.transition), prior, ellipsoids)[0]
-            simulated = simulate_tracking(tuning.equations, x[: 10 * n].reshape(n, 10), x[10 * n : 11 * n])
+            simulated = simulate_tracking(tuning.equations, x[: 10 * n].reshape(n, 10), x[10 * n : 11 * n], band)
     data = _information(tuning, method, simulated, tuning.transition)
     if method == "lmi":
         solution = solve_lmi(data, prior, ellipsoids)

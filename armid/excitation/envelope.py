@@ -116,16 +116,15 @@ class Penalty:
         self.by_motion[0] += np.einsum("kjab,jb,kja->kj", poses[:, :, :3, :3], robot.axes, felt)
 
     def blocking(self, envelope: Envelope) -> str:
-        """The constraint that is broken the most, in words."""
-        name = max(self.worst, key=self.worst.__getitem__)
-        where = self.worst[name][1]
-        if name == "clearance":
-            return f"the clearance between {envelope.obstacles.name(where)}"
-        return (
-            "the flange speed"
-            if name == "flange speed"
-            else f"the {name.replace('_', ' ')} of {envelope.robot.joints[where]}"
-        )
+        """The constraints that are broken the most, in words. Those that conflict give way together."""
+        top, names = max(excess for excess, _ in self.worst.values()), []
+        for name, (excess, where) in sorted(self.worst.items(), key=lambda item: -item[1][0])[:3]:
+            if name == "clearance":
+                text = f"the clearance between {envelope.obstacles.name(where)}"
+            else:
+                text = f"the {name.replace('_', ' ')}" + f" of {envelope.robot.joints[where]}" * (name != "flange speed")
+            names += [text] * (excess >= 0.1 * top)
+        return ", and ".join(names)
 
 
 def slowness(envelope: Envelope, v: Array) -> tuple[float, Array]:

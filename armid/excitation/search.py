@@ -99,4 +99,4 @@ class Search:
             x = self._descend(x, 80, 3e5, 80)[1]
             yield self._coefficients(x)
         blocking = self._evaluate(x, self._samples(80), 1)[2].blocking(e)
-        raise TrajectoryError(f"No trajectory meets the constraints: {blocking} blocks it. Relax that, or its cause.")
+        raise TrajectoryError(f"No trajectory meets the constraints: it is blocked by {blocking}. Relax that.")

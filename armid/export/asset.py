@@ -9,6 +9,7 @@ from armid.export.urdf import set_inertial
 from armid.export.usd import new_stage, set_body, set_newton
 
 PAIR = "The material is that of the pair with the surface on which it was measured: give that surface the same."
+PAIR += " Stiffness and damping mean what they do in the solver that fitted them."
 
 
 def _inertials(values: dict[str, Array]) -> Array:

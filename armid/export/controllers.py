@@ -105,8 +105,8 @@ _VENDORS: dict[str, Callable[[Array, Any], list[str]]] = {
 def settings_text(payload: Payload, desk: dict[str, Any] | None = None) -> str:
     """The whole load for the robot's controller, or for every vendor's if that is not known."""
     if payload.total is None:
-        return "# The total load is unknown, since more was removed than the baseline declared.\n"
-    lines = []
+        return "# armid payload: the total load is unknown, since more was removed than the baseline declared.\n"
+    lines = ["# armid payload: the whole load on the flange."]
     if payload.total.found and not payload.total.inertia_observed:
         lines.append("# The inertia was not observed. The values given for it are a plausible stand-in.")
     for vendor in [payload.robot.controller] if payload.robot.controller else _VENDORS:

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from armid.arrays import Array
 
+MARK = "Inertials by armid"
+"""In every model that armid writes. A command replaces no model without it."""
+
 
 def text(values: ArrayLike) -> str:
     """Numbers with spaces between them."""

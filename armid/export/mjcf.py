@@ -5,13 +5,14 @@ import xml.etree.ElementTree as ET
 import numpy as np
 
 from armid import inertia
-from armid.export.markup import document, principal_axes, quaternion, text
+from armid.export.markup import MARK, document, principal_axes, quaternion, text
 from armid.priors import Priors
 
 
 def mjcf_text(priors: Priors) -> str:
     """The model, with the integrator and the stiff joint friction that `newton_model` has."""
     robot, root = priors.robot, ET.Element("mujoco", model=priors.robot.name)
+    root.append(ET.Comment(f" {MARK} "))
     ET.SubElement(root, "compiler", angle="radian", inertiafromgeom="false")
     ET.SubElement(root, "option", gravity=text(robot.gravity), integrator="implicitfast")
     defaults = ET.SubElement(root, "default")

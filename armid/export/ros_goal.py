@@ -29,7 +29,7 @@ def goal_text(trajectory: Trajectory) -> str:
     def listed(values: list[float]) -> str:  # YAML 1.1 reads 1e-05, without a point, as text
         return f"[{', '.join(f'{x:.16e}' for x in values)}]"
 
-    lines = ["# Move the arm to the first point before you send this.", "trajectory:"]
+    lines = ["# armid goal. Move the arm to the first point before you send this.", "trajectory:"]
     lines += [f"  joint_names: {json.dumps(trajectory.joints)}", "  points:"]
     for point in goal_points(trajectory.at(trajectory.times)[0], trajectory.rate):
         lines.append(f"  - time_from_start: {json.dumps(point.pop('time_from_start'))}")

@@ -10,12 +10,11 @@ from armid import inertia
 from armid.arrays import Array
 from armid.description.geometry import find_mesh
 from armid.description.urdf import TENSOR_KEYS, Tree, link_inertials, parse_urdf
-from armid.export.markup import document, text
+from armid.export.markup import MARK, document, text
 from armid.payload import Payload
 from armid.priors import Priors
 from armid.robot import Robot
 
-MARK = "Inertials by armid"
 _COMMENT = f" {MARK}. They are one realisation of what the data determined. Most URDF readers ignore `armature`. "
 
 

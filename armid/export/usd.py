@@ -8,7 +8,7 @@ from armid import inertia
 from armid.arrays import Array
 from armid.dynamics import axis_frames, link_poses
 from armid.errors import OptionError
-from armid.export.markup import principal_axes, quaternion
+from armid.export.markup import MARK, principal_axes, quaternion
 from armid.priors import Priors
 
 
@@ -19,6 +19,7 @@ def new_stage(name: str) -> tuple[Any, Any]:
     except ImportError:
         raise OptionError("Writing USD needs armid's `usd` extra. Install it, or export another format.") from None
     stage = Usd.Stage.CreateInMemory()
+    stage.GetRootLayer().comment = MARK
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
     UsdGeom.SetStageMetersPerUnit(stage, 1.0)
     UsdPhysics.SetStageKilogramsPerUnit(stage, 1.0)

@@ -161,7 +161,8 @@ def calibrate(
         raise OptionError("No parameter is free. Free some, or give a guess a spread.")
     (training, held_out), random, notes = _split(experiments), np.random.default_rng(seed), []
     runner = make_evaluator(parameters, evaluator, device)
-    problem = Problem.of(parameters, training, runner, None if checkpoint is None else Checkpoint(checkpoint)).focused()
+    store = None if checkpoint is None else Checkpoint(checkpoint)
+    problem = Problem.of(parameters, training, runner, store).trusting().focused()
     if (gradients or optimiser == "stein") and len(problem.start):
         problem = replace(problem, gradient=audited_gradients(problem))
     problem = _search(problem, optimiser if optimiser in OPTIMISERS else "gauss-newton", random)
@@ -182,6 +183,8 @@ def calibrate(
     notes += _undetermined(parameters, covariance)
     if parameters.scene.robot is None:
         notes.append("The error bars hold the logs' noise, but not the error of the solver's contact model and step.")
+    if runner.name == "mujoco" and parameters.free_fields & IGNORED["steel"]:
+        notes.append("MuJoCo scales contact stiffness and damping by mass. For N/m per contact, use featherstone.")
     if not held_out:
         notes.append("No window was held out, so the errors are those of the fitted windows.")
     judged, raw = held_out or training, parameters.project(raw[None])[0]

@@ -41,6 +41,7 @@ class Observation:
         sigma: The noise of one sample. By default it is estimated from the residuals, with their correlation.
         relative_noise: For a noise that depends on the candidates: from their values, how large it is against the
             nominal one's, shape (candidates, components).
+        pooled: Whether one noise is estimated for all components, as for those of one sensor.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Observation:
     unit: str = ""
     sigma: float | Array | None = None
     relative_noise: Callable[[Values], Array] | None = None
+    pooled: bool = False
 
     def weights(self, nominal: Array, values: Values) -> Array:
         """The factor on each candidate's errors, shape (candidates, components)."""

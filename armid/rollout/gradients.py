@@ -11,26 +11,28 @@ from armid.errors import SolverError
 from armid.fields import FIELDS
 from armid.rollout.evaluator import as_run, channel_start, drive_rows
 from armid.rollout.experiment import Experiment
-from armid.rollout.parameters import parameter
+from armid.rollout.parameters import ParameterMap, parameter
 from armid.rollout.problem import Problem
 from armid.rollout.reference import NewtonEvaluator, Worlds
 from armid.rollout.scene import Values, body_values, candidates, carried
 
-TOLERANCE = 0.1  # of the gradient's length, in units of the posterior's spread
+# Shares of the gradient's length, in units of the posterior's spread.
+TOLERANCE = 0.05  # against differences of the provider's own simulation
+AGREEMENT = 0.3  # against those of the evaluator, whose friction and contacts differ
 
 
 class TapeGradients:
     """The gradient of a problem's costs. Call it with the problem and candidates (K, r)."""
 
     def __init__(self, problem: Problem) -> None:
-        self._evaluator = NewtonEvaluator(problem.parameters.scene, "featherstone", str(problem.evaluator.device))
+        self.evaluator = NewtonEvaluator(problem.parameters.scene, "featherstone", str(problem.evaluator.device))
         self._worlds: dict[tuple[Experiment, int], Worlds] = {}
 
     def _backward(self, values: Values, experiment: Experiment, weights: tuple[Array, ...]) -> Values:
         """The derivative by each of Newton's arrays, the drives and the weights, with candidates first."""
         count = candidates(values)
         if (experiment, count) not in self._worlds:
-            self._worlds[experiment, count] = Worlds(self._evaluator, experiment, count, grad=True)
+            self._worlds[experiment, count] = Worlds(self.evaluator, experiment, count, grad=True)
         worlds = self._worlds[experiment, count]
         model, flags = worlds.model, worlds.write(as_run(values, experiment))
         # Every step needs buffers of its own: two that swap give a right loss and gradients of 1e17.
@@ -62,7 +64,7 @@ class TapeGradients:
     def _arrays(self, values: Values, experiment: Experiment, weights: tuple[Array, ...]) -> Values:
         """What `_backward` differentiates by."""
         values = as_run(values, experiment)
-        arrays = values | body_values(carried(self._evaluator.scene, values))
+        arrays = values | body_values(carried(self.evaluator.scene, values))
         arrays["body_inertia"] = inertia.tensor(arrays["body_inertia"])
         arrays["drives"] = drive_rows(values, experiment.v.shape[1]).T
         for index, (seen, weight) in enumerate(zip(experiment.observations, weights, strict=True)):
@@ -75,7 +77,7 @@ class TapeGradients:
         values, nearby = problem.decode(y), problem.decode((y[:, None] + steps).reshape(-1, y.shape[1]))
         for experiment, weights in zip(problem.experiments, problem.weights, strict=True):
             here, there = (self._arrays(x, experiment, weights) for x in (values, nearby))
-            with wp.ScopedDevice(self._evaluator.device):
+            with wp.ScopedDevice(self.evaluator.device):
                 found = self._backward(values, experiment, weights)
             for name, adjoint in found.items():
                 change = there[name].reshape(*y.shape, -1) - here[name][:, None]
@@ -83,15 +85,21 @@ class TapeGradients:
         return gradient
 
 
-def gradient_error(problem: Problem, provider: TapeGradients) -> float:
-    """How far the provider misses central differences of the problem's own evaluator, as a share of the gradient."""
-    y = problem.start + 2 * problem.scale * np.random.default_rng(0).choice([-1, 1], len(problem.start))
-    y = np.clip(y, problem.start - 0.5, problem.start + 0.5)
-    steps = np.clip(0.3 * problem.scale, 0.002, 0.1)
-    forward, backward = problem.costs(np.vstack([y + np.diag(steps), y - np.diag(steps)])).reshape(2, -1)
-    expected = (forward - backward) / (2 * steps) * problem.scale
-    error = np.linalg.norm(provider(problem, y[None])[0] * problem.scale - expected) / (np.linalg.norm(expected) + 1e-9)
-    return float(error) if np.isfinite(error) else np.inf
+def _failure(problem: Problem, provider: TapeGradients) -> float | None:
+    """By how much the provider misses central differences, if that is too much."""
+    if not len(problem.start):
+        return None
+    signs = np.random.default_rng(0).choice([-1, 1], len(problem.start))
+    y, steps = problem.start + signs * np.minimum(2 * problem.scale, 0.5), np.clip(0.3 * problem.scale, 0.002, 0.1)
+    found = provider(problem, y[None])[0] * problem.scale
+    for evaluator, allowed in ((provider.evaluator, TOLERANCE), (problem.evaluator, AGREEMENT)):
+        costs = replace(problem, evaluator=evaluator).costs(np.vstack([y + np.diag(steps), y - np.diag(steps)]))
+        with np.errstate(invalid="ignore"):
+            expected = (costs[: len(y)] - costs[len(y) :]) / (2 * steps) * problem.scale
+            error = float(np.linalg.norm(found - expected) / (np.linalg.norm(expected) + 1e-9))
+        if not error <= allowed:
+            return error if np.isfinite(error) else np.inf
+    return None
 
 
 def _cases(problem: Problem) -> dict[str, Problem]:
@@ -102,9 +110,10 @@ def _cases(problem: Problem) -> dict[str, Problem]:
             problem, experiments=(experiment,), weights=(weights,)
         )
     if (robot := problem.parameters.scene.robot) is not None:
-        load = parameter("payload_mass", 0.03 * robot.inertials[:, 0].sum(), 0.003 * robot.inertials[:, 0].sum())
-        others = tuple(spec for spec in problem.parameters.specs if spec.field != "payload_mass")
-        loaded = replace(problem.parameters, specs=(*others, load))
+        mass = 0.03 * robot.inertials[:, 0].sum()
+        load = parameter("payload_mass", mass, 0.3 * mass), parameter("payload_com", [0.02, 0.02, 0.05], 0.02)
+        fixed = [replace(spec, std=0 * spec.std) for spec in problem.parameters.specs]
+        loaded = ParameterMap(problem.parameters.scene, (*fixed, *load))
         cases["the arm with a payload"] = Problem.of(loaded, problem.experiments, problem.evaluator).focused()
     return cases
 
@@ -115,7 +124,7 @@ def audited_gradients(problem: Problem) -> TapeGradients:
     if own := [o.name for e in problem.experiments for o in e.observations if not isinstance(o.signal, str)]:
         raise SolverError(f"Gradients cannot pass through the function of observation {own[0]!r}. {advice}")
     provider = TapeGradients(problem)
-    errors = {name: gradient_error(case, provider) for name, case in _cases(problem).items()}
-    if failed := [f"by {error:.0%} on {name}" for name, error in errors.items() if error > TOLERANCE]:
+    errors = {name: _failure(case, provider) for name, case in _cases(problem).items()}
+    if failed := [f"by {error:.0%} on {name}" for name, error in errors.items() if error is not None]:
         raise SolverError(f"Analytic gradients are refused: they miss finite differences {', '.join(failed)}. {advice}")
     return provider

@@ -22,12 +22,13 @@ from armid.rollout.clocks import align_clocks
 from armid.rollout.correlated import Correlated
 from armid.rollout.experiment import Experiment, Observation
 from armid.rollout.parameters import ParameterMap, parameter
-from armid.rollout.scene import Scene, body_values
+from armid.rollout.scene import Scene, Values, body_values
 from armid.streams import Stream
 
 OBJECT = "object"
 _MATERIAL = {"mu": 0.5, "restitution": 0.0, "ke": 2500.0, "kd": 100.0}
 _GRAVITY = 9.81
+_PER_METRE = 10.0  # of a quaternion's entries, for a corner 5 cm from the centre
 _LEAD = 0.06  # s of a log's start, from which its first position and velocity are estimated
 
 
@@ -120,6 +121,11 @@ def _start(poses: Stream, step: float) -> tuple[Array, Array]:
     return np.r_[value[:3], turn * np.sign(turn @ poses.values[0, 3:])], rate
 
 
+def _pose_noise(values: Values) -> Array:
+    """A turn counts as much as the distance by which it moves a corner."""
+    return np.repeat([[1.0] * 3 + [_PER_METRE] * 4], len(values["body_mass"]), axis=0)
+
+
 def _force_offset(poses: Stream, forces: Stream) -> float:
     """While a box slides, the push is linear in its acceleration and its direction."""
     grid = np.linspace(poses.time[0], poses.time[-1], len(poses.time))
@@ -166,7 +172,7 @@ def object_experiment(
         wrench[:, 3:] = np.cross(Rotation.from_quat(path[:, 3:]).apply(numbers("point", point, 3)), wrench[:, :3])
     after = np.searchsorted(poses.time, times).clip(1, len(poses.time) - 1)
     path[np.diff(poses.time)[after - 1] > 3 / rate] = np.nan  # where the tracker lost it
-    (q, v), seen = _start(poses, step), Observation("pose", "q", path[None, stride::stride], "m, and quaternion")
+    (q, v), seen = _start(poses, step), Observation("pose", "q", path[None, stride::stride], "m, and quaternion", None, _pose_noise, True)
     return Experiment(
         poses.name, step, stride, times[:1], q[None], v[None], wrench[None, :-1], (seen,), np.array([held_out]), weight
     )

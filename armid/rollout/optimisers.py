@@ -112,7 +112,9 @@ def bayesian(problem: Problem, random: np.random.Generator) -> Search:
         raise OptionError(f"Bayesian optimisation takes up to {MAX_BAYES_DIMENSION} directions, not {r}. Freeze some.")
     best, reach, names = _Best(problem), np.minimum(3, 8 * problem.scale), [f"{k:02}" for k in range(r)]
     rule, seed = acquisition.UpperConfidenceBound(kappa=1.0), int(random.integers(2**31))
-    search = BayesianOptimization(None, dict.fromkeys(names, (-1.0, 1.0)), rule, seed, 0, allow_duplicate_points=True)
+    search = BayesianOptimization(
+        None, dict.fromkeys(names, (-1.0, 1.0)), rule, random_state=seed, verbose=0, allow_duplicate_points=True
+    )
     asked = np.vstack([np.zeros(r), random.uniform(-1, 1, (8 * r, r))])
     for _ in range(15 + 3 * r):
         totals = np.minimum(best.offer(problem.start + reach * asked), 100 * best.history[0])

@@ -28,6 +28,7 @@ def _weight(seen: Observation, errors: Array) -> Array:
     power = (abs(np.fft.rfft(errors, 2 * errors.shape[1], axis=1)) ** 2).sum(0)
     correlation = np.fft.irfft(power, axis=0)[: errors.shape[1]] / count
     total = 2 * (correlation * np.cumprod(correlation > 0, axis=0)).sum(0) - correlation[0]
+    total = np.full_like(total, total.mean()) if seen.pooled else total
     floor = _FLOAT32 * np.nanmax(abs(measured), initial=1e-9) + 0.01 * np.sqrt(np.median(total))
     return np.asarray(1 / np.sqrt(total + floor**2))
 
@@ -156,6 +157,10 @@ class Problem:
             found = [_weight(o, o.errors(state)[0] * o.weights(np.ones(1), values)) for o in experiment.observations]
             weights.append(tuple(np.sqrt(experiment.weight) * weight for weight in found))
         return replace(self, weights=tuple(weights), start=y)
+
+    def trusting(self) -> "Problem":
+        """This problem with a tenth of the noise. A search that starts without it may call the whole misfit noise."""
+        return replace(self, weights=tuple(tuple(10 * weight for weight in own) for own in self.weights))
 
     def focused(self) -> "Problem":
         """This problem along only the directions that its data can see at the start, the best seen first."""

@@ -70,7 +70,11 @@ class Worlds:
     def write(self, values: Values) -> int:
         """Give each world its candidate's values. Returns the flags for the solver."""
         self.drives.assign(np.ascontiguousarray(drive_rows(values, self.experiment.v.shape[1]), dtype=np.float32))
-        values = values | body_values(carried(self.scene, values))
+        bodies = carried(self.scene, values)
+        if self.scene.robot is None and self.name != "featherstone" and not self.experiment.force.any():
+            # Gravity and these solvers' contacts all scale with mass. Left in, its rounding would pass for information.
+            bodies = bodies / bodies[..., :1]
+        values = values | body_values(bodies)
         return assign(self.model, rows_of(values, np.tile(np.arange(self.count), len(self.experiment.q))))
 
     def start(self, state: Any, values: Values) -> None:

@@ -1,0 +1,22 @@
+"""Do twenty seeds for every built-in arm all give a valid trajectory?"""
+
+import time
+
+import numpy as np
+
+import armid
+from armid.description.loading import builtin_robots
+from tests.test_excitation import assert_within_limits
+
+for name in builtin_robots():
+    robot, valid, seconds = armid.load_robot(name), 0, []
+    for seed in range(20):
+        start = time.process_time()
+        try:
+            trajectory = armid.design_excitation(robot, seed)
+            seconds.append(time.process_time() - start)
+            _, v, _ = assert_within_limits(robot, trajectory)
+            valid += bool((abs(v).max(0) >= robot.limits.velocity / 4).all())
+        except (armid.ArmidError, AssertionError) as error:
+            print(name, seed, error)
+    print(f"{name:8}{valid} of 20 valid. Design: median {np.median(seconds):.1f} s, longest {max(seconds):.1f} s", flush=True)

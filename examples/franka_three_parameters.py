@@ -1,0 +1,61 @@
+"""Payload mass, a friction scale and an armature scale from one noisy closed-loop run of 260 steps.
+
+The run is simulated here by Newton's SolverMuJoCo, and fitted by the fused kernel.
+"""
+
+import newton
+import numpy as np
+
+import armid
+from armid import rollout
+
+TRUTH = {"payload_mass": 1.2, "joint_friction": 1.4, "joint_armature": 0.75}
+STEP, STEPS, LEAD = 1 / 240, 260, 72  # LEAD more steps at each end serve the filter that finds the start
+STIFFNESS, DAMPING = np.array([400.0, 400, 300, 300, 60, 60, 30]), np.array([30.0, 30, 20, 20, 4, 4, 2])
+
+robot = armid.load_robot("fr3")
+priors = armid.make_priors(armid.identify(robot, [armid.simulate(robot, armid.load_trajectory("identification", robot))]))
+
+
+def record():
+    """The true arm under a PD controller, without gravity compensation."""
+    model = armid.newton_model(priors)
+    mass, centre, tensor = (x.numpy().copy() for x in (model.body_mass, model.body_com, model.body_inertia))
+    load, lever = TRUTH["payload_mass"], robot.flange[:3, 3] - centre[-1]  # a ball of 5 cm radius at the flange
+    share = load / (load + mass[-1])
+    tensor[-1] += mass[-1] * share * (lever @ lever * np.eye(3) - np.outer(lever, lever)) + 0.001 * load * np.eye(3)
+    centre[-1] += share * lever
+    mass[-1] += load
+    for array, values in ((model.body_mass, mass), (model.body_com, centre), (model.body_inertia, tensor)):
+        array.assign(values)
+    for field in ("joint_friction", "joint_armature"):
+        getattr(model, field).assign(TRUTH[field] * getattr(model, field).numpy())
+    model.joint_damping.assign((model.joint_damping.numpy() + DAMPING).astype(np.float32))
+    solver, control = newton.solvers.SolverMuJoCo(model, disable_contacts=True), model.control()
+    now, then, time = model.state(), model.state(), STEP * np.arange(STEPS + 2 * LEAD)
+    commands, q, tau = robot.home + 0.2 * np.sin(time[:, None] * np.linspace(4, 10, 7)), [], []
+    for command in commands:
+        q.append(now.joint_q.numpy().copy())
+        tau.append(STIFFNESS * (command - q[-1]))
+        control.joint_f.assign(tau[-1].astype(np.float32))
+        solver.step(now, then, control, None, STEP)
+        now, then = then, now
+    noisy = np.array(q) + np.random.default_rng(0).normal(0, 1e-4, commands.shape)
+    return armid.read_recording({"time": time, "q": noisy, "tau": tau, "q_cmd": commands}, robot, check=False)
+
+
+run = rollout.tracking(
+    priors, record(), window=STEPS * STEP, step=STEP, observe=["position"], gravity_compensation=False, velocity_target=False
+)
+guesses = [
+    rollout.parameter("payload_mass", 0.5, 0.5),
+    rollout.parameter("joint_friction", 1, 0.5, transform="scale"),
+    rollout.parameter("joint_armature", 1, 0.5, transform="scale"),
+]
+for field, gains in (("joint_target_ke", STIFFNESS), ("joint_target_kd", DAMPING)):
+    guesses += [rollout.parameter(field, gain, 0, names=[joint]) for joint, gain in zip(robot.joints, gains, strict=True)]
+result = rollout.calibrate(rollout.arm_parameters(priors, free=[], extra=guesses), [run])
+
+for spec in result.estimates[:3]:
+    print(f"{spec.label:22} truth {TRUTH[spec.field]:.3f}  estimate {spec.mean[0]:.3f} +- {spec.std[0]:.3f}")
+    assert abs(spec.mean[0] / TRUTH[spec.field] - 1) < 0.05

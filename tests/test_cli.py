@@ -1,0 +1,146 @@
+"""The commands as a user meets them, good input and bad."""
+
+import base64
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import armid
+from tests.synthetic import Arm, log_of, motion, table, urdf_xml
+
+
+@pytest.fixture
+def here(small, tmp_path, monkeypatch):
+    """A folder with an arm, its logs and its results."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "arm.urdf").write_text(small.robot.urdf)
+    small.log.save("run.csv")
+    log_of(small.robot, small.truth, motion(small.robot, 1), 1).save("other.csv")
+    small.fit.save("fit.json")
+    small.priors.save("priors.json")
+    return tmp_path
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_identify_writes_its_files_and_an_offline_report(cli, here):
+    status, out, _ = cli("identify", "arm.urdf", "run.csv", "--validate", "other.csv", "--out", "result", "--json")
+    result, page = json.loads(out), (here / "result/report.html").read_text()
+    assert status == 0
+    assert result["validation"]["unseen"]
+    assert result["relative"]["cross_validated"] < 0.03
+    assert sorted(path.name for path in (here / "result").iterdir()) == ["fit.json", "priors.json", "report.html", "robot.urdf"]
+    assert page.index("never saw") < page.index("Torque on held-out data") < page.index("Residuals")
+    images = re.findall(r'src="data:image/png;base64,([^"]+)"', page)
+    assert len(images) == len(re.findall("src=|href=|url\\(", page)) == 4
+    assert all(base64.b64decode(image).startswith(b"\x89PNG") for image in images)
+    assert cli("identify", "arm.urdf", "run.csv", "--out", "result", "--cutoff", 3)[0] == 0
+    page = (here / "result/report.html").read_text()
+    assert "not held out" in page
+    assert "--cutoff (given)" in page
+
+
+def test_the_other_commands_give_their_results(cli, here):
+    assert json.loads(cli("validate", "fit.json", "other.csv", "--json")[1])["relative"] < 0.03
+    assert "1500 samples over 15.0 s at 100 Hz" in cli("inspect", "arm.urdf", "run.csv")[1]
+    assert "ur10e" in cli("robots")[1]
+    assert json.loads(cli("refine", "priors.json", "other.csv", "--out", "refined", "--json")[1])["scores"][0]["windows"] > 5
+    assert sorted(path.name for path in (here / "refined").iterdir()) == ["priors.json", "report.html"]
+    assert "No payload found" in cli("payload", "fit.json", "other.csv", "--out", "tool")[1]
+    for kind, file in {"urdf": "fit.urdf", "mjcf": "fit.xml", "usd": "fit.usda", "ranges": "fit.ranges.json"}.items():
+        assert cli("export", "fit.json", "--to", kind)[0] == 0
+        assert "l3" in (here / file).read_text()
+    assert cli("excite", "arm.urdf", "--out", "motion", "--harmonics", 2)[0] == 0
+    assert (here / "motion/trajectory.csv").read_text().startswith("time,q1,q2,q3,dq1,dq2,dq3,ddq1,ddq2,ddq3\n")
+    assert "nothing moved" in cli("run", "arm.urdf", "motion", "--driver", "sim", "--out", "new.csv", "--dry-run")[1]
+
+
+def edited(source, **changes):
+    return json.dumps(json.loads(source.to_json()) | changes)
+
+
+BAD_FILES = {
+    "nan.csv": lambda arm: table(arm.log).assign(q2=np.nan).to_csv(),
+    "short.csv": lambda arm: table(arm.log)[:60].to_csv(),
+    "still.csv": lambda arm: replace(arm.log, q=0 * arm.log.q, v=None).to_csv(),
+    "cut.json": lambda arm: arm.fit.to_json()[:5000],
+    "newer.json": lambda arm: edited(arm.fit, version=2),
+    "odd.json": lambda arm: edited(arm.fit, ellipsoids=[1, 2]),
+    "mine/robot.urdf": lambda arm: arm.robot.urdf,
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("identify arm.urdf nowhere.csv --out new", "no such file"),
+        ("identify ur11 run.csv --out new", "fr3, gen3, iiwa14"),
+        ("identify ur10 run.csv --out new", "3 columns of q, but the robot has 6"),
+        ("identify arm.urdf nan.csv --out new", "NaN"),
+        ("identify arm.urdf short.csv --out new", "too short"),
+        ("identify arm.urdf still.csv --out new", "too little motion"),
+        ("identify arm.urdf run.csv --out run.csv", "not a writable folder"),
+        ("identify arm.urdf run.csv --out mine", "armid did not write it"),
+        ("identify mine/robot.urdf run.csv --out mine", "an input"),
+        ("identify arm.urdf run.csv --out new --method magic", "lmi, ols"),
+        ("identify arm.urdf run.csv --out new --known m9=1", "not a parameter"),
+        ("identify arm.urdf run.csv --out new --tool heavy", "--tool takes numbers"),
+        ("identify arm.urdf run.csv --out new --columns q=70-90", "columns 1 to 10"),
+        ("validate cut.json run.csv", "not valid JSON"),
+        ("validate newer.json run.csv", "Upgrade armid"),
+        ("validate odd.json run.csv", "corrupt"),
+        ("validate priors.json run.csv", "a fit file is needed"),
+        ("refine priors.json run.csv --out .", "holds a fit"),
+        ("refine priors.json run.csv --out new/deep --free joint_fiction", "matches no parameter"),
+        ("refine priors.json run.csv --out new --closed-loop", "no commanded positions"),
+        ("refine priors.json run.csv --out new --device cuda:9", "no device"),
+        ("payload fit.json still.csv --out new", "neither moves nor stands"),
+        ("gains fit.json run.csv --mass 2 --out new", "not motor current"),
+        ("export fit.json --to step", "urdf, mjcf, usd"),
+        ("export fit.json --to mjcf --out run.csv", "armid did not write it"),
+        ("excite arm.urdf --out new --speed 2", "speed"),
+        ("run ur10e identification --driver ur --out new.csv --yes", "no default address"),
+        ("run ur10e identification --driver sim --out run.csv", "exists"),
+        ("run ur10e identification --driver sim --out new.csv --tool 60", "not safe: the torque"),
+        ("run arm.urdf payload --driver sim --out new.csv", "armid excite"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(cli, here, small, command, cause):
+    (here / "mine").mkdir()
+    for name, make in BAD_FILES.items():
+        if name.split("/")[0] in command:
+            (here / name).write_text(make(small))
+    before = contents(here)
+    status, _, errors = cli(*command.split())
+    assert (status, errors.count("\n")) == (1, 1)
+    assert cause in errors
+    assert contents(here) == before
+
+
+def test_names_from_files_stay_text_in_every_output(cli, load, tmp_path):
+    name = "</script><b>[red]$x^{&'\"é"
+    escaped = name.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;")
+    arm = Arm(load(urdf_xml().replace('"j2"', f'"{escaped}"').replace('"l2"', f'"{escaped}l"').replace("small", escaped)))
+    arm.log.save(log := tmp_path / "<i>\x1b[31m.csv")
+    status, out, _ = cli("identify", tmp_path / "arm.urdf", log, "--out", tmp_path / "out")
+    assert (status, name in out, "\x1b" in out) == (0, True, False)
+    assert cli("excite", tmp_path / "arm.urdf", "--out", tmp_path / "out", "--harmonics", 1)[0] == 0
+    for page in (tmp_path / "out").glob("*.html"):
+        assert not re.search("<b>|<i>", page.read_text())
+    assert armid.load_robot(tmp_path / "out/robot.urdf").joints[1] == name
+
+
+def test_importing_armid_loads_no_simulator_and_every_public_name_exists():
+    check = "import sys, armid, armid.rollout; armid.load_robot('fr3'); print({'newton', 'warp', 'cvxpy'} & set(sys.modules))"
+    run = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True)
+    assert (run.stdout, run.stderr) == ("set()\n", "")
+    from armid import rollout
+
+    assert all(getattr(package, name).__doc__ for package in (armid, rollout) for name in package.__all__)
