@@ -19,4 +19,7 @@ for name in builtin_robots():
             valid += bool((abs(v).max(0) >= robot.limits.velocity / 4).all())
         except (armid.ArmidError, AssertionError) as error:
             print(name, seed, error)
-    print(f"{name:8}{valid} of 20 valid. Design: median {np.median(seconds):.1f} s, longest {max(seconds):.1f} s", flush=True)
+    print(
+        f"{name:8}{valid} of 20 valid. Design: median {np.median(seconds):.1f} s, longest {max(seconds):.1f} s",
+        flush=True,
+    )

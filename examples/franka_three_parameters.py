@@ -14,7 +14,9 @@ STEP, STEPS, LEAD = 1 / 240, 260, 72  # LEAD more steps at each end serve the fi
 STIFFNESS, DAMPING = np.array([400.0, 400, 300, 300, 60, 60, 30]), np.array([30.0, 30, 20, 20, 4, 4, 2])
 
 robot = armid.load_robot("fr3")
-priors = armid.make_priors(armid.identify(robot, [armid.simulate(robot, armid.load_trajectory("identification", robot))]))
+priors = armid.make_priors(
+    armid.identify(robot, [armid.simulate(robot, armid.load_trajectory("identification", robot))])
+)
 
 
 def record():
@@ -45,7 +47,13 @@ def record():
 
 
 run = rollout.tracking(
-    priors, record(), window=STEPS * STEP, step=STEP, observe=["position"], gravity_compensation=False, velocity_target=False
+    priors,
+    record(),
+    window=STEPS * STEP,
+    step=STEP,
+    observe=["position"],
+    gravity_compensation=False,
+    velocity_target=False,
 )
 guesses = [
     rollout.parameter("payload_mass", 0.5, 0.5),
@@ -53,7 +61,9 @@ guesses = [
     rollout.parameter("joint_armature", 1, 0.5, transform="scale"),
 ]
 for field, gains in (("joint_target_ke", STIFFNESS), ("joint_target_kd", DAMPING)):
-    guesses += [rollout.parameter(field, gain, 0, names=[joint]) for joint, gain in zip(robot.joints, gains, strict=True)]
+    guesses += [
+        rollout.parameter(field, gain, 0, names=[joint]) for joint, gain in zip(robot.joints, gains, strict=True)
+    ]
 result = rollout.calibrate(rollout.arm_parameters(priors, free=[], extra=guesses), [run])
 
 for spec in result.estimates[:3]:

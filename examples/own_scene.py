@@ -6,7 +6,9 @@ import numpy as np
 import armid
 
 robot = armid.load_robot("ur5e")
-priors = armid.make_priors(armid.identify(robot, [armid.simulate(robot, armid.load_trajectory("identification", robot))]))
+priors = armid.make_priors(
+    armid.identify(robot, [armid.simulate(robot, armid.load_trajectory("identification", robot))])
+)
 
 cell = newton.ModelBuilder()
 cell.add_urdf(robot.urdf, floating=False)  # your own URDF, with its fixed links kept or collapsed

@@ -49,7 +49,9 @@ press = replace(press, observations=(rollout.Observation("depth", depth_maps, me
 
 guesses = [rollout.parameter("shape_material_ke", 2000, 2000), rollout.parameter("body_mass", MASS, 0)]
 guesses.append(rollout.parameter("shape_material_kd", 15, 0))
-found = rollout.calibrate(rollout.object_parameters(SIZE, guesses, [press]), [press], evaluator="featherstone").estimates
+found = rollout.calibrate(
+    rollout.object_parameters(SIZE, guesses, [press]), [press], evaluator="featherstone"
+).estimates
 stiffness = next(spec for spec in found if spec.field == "shape_material_ke")
 print(f"Stiffness per corner [N/m]: truth {STIFFNESS:.0f}, estimate {stiffness.mean[0]:.0f} +- {stiffness.std[0]:.0f}")
 assert abs(stiffness.mean[0] / STIFFNESS - 1) < 0.03

@@ -10,7 +10,15 @@ import sys
 import threading
 import time
 
-FORMATS = {"DOUBLE": "d", "VECTOR6D": "6d", "VECTOR3D": "3d", "INT32": "i", "UINT32": "I", "UINT64": "Q", "VECTOR6INT32": "6i"}
+FORMATS = {
+    "DOUBLE": "d",
+    "VECTOR6D": "6d",
+    "VECTOR3D": "3d",
+    "INT32": "i",
+    "UINT32": "I",
+    "UINT64": "Q",
+    "VECTOR6INT32": "6i",
+}
 KINDS = {
     "VECTOR3D": "actual_tool_accelerometer payload_cog",
     "VECTOR6INT32": "joint_mode",
@@ -23,11 +31,21 @@ KINDS = {
 }
 ADDRESS, VERSION, FAULT = sys.argv[1], [int(x) for x in sys.argv[2].split(".")], sys.argv[3]
 state = {"actual_q": [float(x) for x in sys.argv[4:]], "robot_mode": 7, "safety_mode": 1, "safety_status_bits": 1}
-state |= {"robot_status_bits": 1, "runtime_state": 1, "actual_current": [1.5] * 6, "target_moment": [7.0] * 6, "servos": 0}
+state |= {
+    "robot_status_bits": 1,
+    "runtime_state": 1,
+    "actual_current": [1.5] * 6,
+    "target_moment": [7.0] * 6,
+    "servos": 0,
+}
 
 
 def kind(name):
-    return "INT32" if "int_register" in name else next((k for k, names in KINDS.items() if name in names.split()), "DOUBLE")
+    return (
+        "INT32"
+        if "int_register" in name
+        else next((k for k, names in KINDS.items() if name in names.split()), "DOUBLE")
+    )
 
 
 def obey(command, values):
@@ -83,9 +101,14 @@ def rtde(connection):
                 outputs = names, struct.unpack(">d", body[:8])[0]
             else:
                 recipes.append(names)
-            send(connection, letter, bytes([len(recipes) if letter == "I" else 1]) + ",".join(map(kind, names)).encode())
+            send(
+                connection, letter, bytes([len(recipes) if letter == "I" else 1]) + ",".join(map(kind, names)).encode()
+            )
         elif letter == "U":
-            obey(struct.unpack(">i", body[1:5])[0], struct.unpack(f">{min(6, (len(body) - 5) // 8)}d", body[5:53][: (len(body) - 5) // 8 * 8]))
+            obey(
+                struct.unpack(">i", body[1:5])[0],
+                struct.unpack(f">{min(6, (len(body) - 5) // 8)}d", body[5:53][: (len(body) - 5) // 8 * 8]),
+            )
 
 
 def dashboard(connection):

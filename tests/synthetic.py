@@ -82,7 +82,9 @@ def table(log):
 def link_xml(name, mass=2.0, inertia=(0.02, 0.02, 0.01), extra=""):
     xx, yy, zz = inertia
     tensor = f'<inertia ixx="{xx}" iyy="{yy}" izz="{zz}" ixy="0" ixz="0" iyz="0"/>'
-    inertial = "" if mass is None else f'<inertial><origin xyz="0.1 0.02 0.03"/><mass value="{mass}"/>{tensor}</inertial>'
+    inertial = (
+        "" if mass is None else f'<inertial><origin xyz="0.1 0.02 0.03"/><mass value="{mass}"/>{tensor}</inertial>'
+    )
     return f'<link name="{name}">{inertial}{extra}</link>'
 
 
@@ -97,5 +99,8 @@ def urdf_xml(kinds=("revolute", "continuous", "prismatic"), links=None, extra=""
     """A small arm, base to `l<n>`, with skewed frames and axes. `links` replaces some by their number."""
     parts, axes = [link_xml("l0")], ["0 0 1", "0 1 0", "0.6 0 0.8", "1 0 0"]
     for j, kind in enumerate(kinds, start=1):
-        parts += [(links or {}).get(j, link_xml(f"l{j}")), joint_xml(f"j{j}", f"l{j - 1}", f"l{j}", kind, axes[(j - 1) % 4])]
+        parts += [
+            (links or {}).get(j, link_xml(f"l{j}")),
+            joint_xml(f"j{j}", f"l{j - 1}", f"l{j}", kind, axes[(j - 1) % 4]),
+        ]
     return f'<robot name="small">{"".join(parts)}{extra}</robot>'

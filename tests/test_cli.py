@@ -36,7 +36,12 @@ def test_identify_writes_its_files_and_an_offline_report(cli, here):
     assert status == 0
     assert result["validation"]["unseen"]
     assert result["relative"]["cross_validated"] < 0.03
-    assert sorted(path.name for path in (here / "result").iterdir()) == ["fit.json", "priors.json", "report.html", "robot.urdf"]
+    assert sorted(path.name for path in (here / "result").iterdir()) == [
+        "fit.json",
+        "priors.json",
+        "report.html",
+        "robot.urdf",
+    ]
     assert page.index("never saw") < page.index("Torque on held-out data") < page.index("Residuals")
     images = re.findall(r'src="data:image/png;base64,([^"]+)"', page)
     assert len(images) == len(re.findall("src=|href=|url\\(", page)) == 4
@@ -51,7 +56,10 @@ def test_the_other_commands_give_their_results(cli, here):
     assert json.loads(cli("validate", "fit.json", "other.csv", "--json")[1])["relative"] < 0.03
     assert "1500 samples over 15.0 s at 100 Hz" in cli("inspect", "arm.urdf", "run.csv")[1]
     assert "ur10e" in cli("robots")[1]
-    assert json.loads(cli("refine", "priors.json", "other.csv", "--out", "refined", "--json")[1])["scores"][0]["windows"] > 5
+    assert (
+        json.loads(cli("refine", "priors.json", "other.csv", "--out", "refined", "--json")[1])["scores"][0]["windows"]
+        > 5
+    )
     assert sorted(path.name for path in (here / "refined").iterdir()) == ["priors.json", "report.html"]
     assert "No payload found" in cli("payload", "fit.json", "other.csv", "--out", "tool")[1]
     for kind, file in {"urdf": "fit.urdf", "mjcf": "fit.xml", "usd": "fit.usda", "ranges": "fit.ranges.json"}.items():
@@ -127,7 +135,9 @@ def test_bad_input_gets_one_line_and_changes_nothing(cli, here, small, command, 
 def test_names_from_files_stay_text_in_every_output(cli, load, tmp_path):
     name = "</script><b>[red]$x^{&'\"é"
     escaped = name.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;")
-    arm = Arm(load(urdf_xml().replace('"j2"', f'"{escaped}"').replace('"l2"', f'"{escaped}l"').replace("small", escaped)))
+    arm = Arm(
+        load(urdf_xml().replace('"j2"', f'"{escaped}"').replace('"l2"', f'"{escaped}l"').replace("small", escaped))
+    )
     arm.log.save(log := tmp_path / "<i>\x1b[31m.csv")
     status, out, _ = cli("identify", tmp_path / "arm.urdf", log, "--out", tmp_path / "out")
     assert (status, name in out, "\x1b" in out) == (0, True, False)

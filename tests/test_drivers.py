@@ -92,7 +92,9 @@ def pyfri(bench, monkeypatch):
 
         return Plain(connect=connect, step=step, disconnect=lambda: setattr(bench, "stopped", True))
 
-    module = Plain(LBRClient=Client, ClientApplication=application, ESessionState=states, ESafetyState=Plain(NORMAL_OPERATION=0))
+    module = Plain(
+        LBRClient=Client, ClientApplication=application, ESessionState=states, ESafetyState=Plain(NORMAL_OPERATION=0)
+    )
     monkeypatch.setitem(sys.modules, "pyfri", module)
 
 
@@ -108,10 +110,15 @@ def rclpy(bench, monkeypatch):
         if sent and not bench.stopped:
             goal, began = sent[0]
             times = [p.time_from_start.sec + 1e-9 * p.time_from_start.nanosec for p in goal.trajectory.points]
-            bench.follow(goal.trajectory.points[min(np.searchsorted(times, bench.time - began), len(times) - 1)].positions, 0)
+            bench.follow(
+                goal.trajectory.points[min(np.searchsorted(times, bench.time - began), len(times) - 1)].positions, 0
+            )
         bench.time += 0.01
         if not bench.struck("unplugged"):
-            stamp, wrapped = Plain(sec=int(bench.time), nanosec=round(bench.time % 1 * 1e9)), (bench.q + np.pi) % (2 * np.pi) - np.pi
+            stamp, wrapped = (
+                Plain(sec=int(bench.time), nanosec=round(bench.time % 1 * 1e9)),
+                (bench.q + np.pi) % (2 * np.pi) - np.pi,
+            )
             listeners[0](Plain(name=names, position=wrapped[::-1], effort=[2.0] * 7, header=Plain(stamp=stamp)))
 
     def send_goal_async(goal):
@@ -120,16 +127,34 @@ def rclpy(bench, monkeypatch):
         end = bench.time + goal.trajectory.points[-1].time_from_start.sec + 1
         outcome = Plain(
             done=lambda: bench.struck("protective") or bench.time > end,
-            result=lambda: Plain(status=6 if bench.struck("protective") else 4, result=Plain(error_code=0, error_string="aborted")),
+            result=lambda: Plain(
+                status=6 if bench.struck("protective") else 4, result=Plain(error_code=0, error_string="aborted")
+            ),
         )
-        return future(Plain(accepted=True, get_result_async=lambda: outcome, cancel_goal_async=lambda: future(setattr(bench, "stopped", True))))
+        return future(
+            Plain(
+                accepted=True,
+                get_result_async=lambda: outcome,
+                cancel_goal_async=lambda: future(setattr(bench, "stopped", True)),
+            )
+        )
 
     def action_client(node, kind, name):
-        return Plain(wait_for_server=lambda timeout_sec: name == "127.0.0.1/follow_joint_trajectory", send_goal_async=send_goal_async)
+        return Plain(
+            wait_for_server=lambda timeout_sec: name == "127.0.0.1/follow_joint_trajectory",
+            send_goal_async=send_goal_async,
+        )
 
-    node = Plain(create_subscription=lambda kind, topic, listener, qos: listeners.append(listener), destroy_node=lambda: None)
+    node = Plain(
+        create_subscription=lambda kind, topic, listener, qos: listeners.append(listener), destroy_node=lambda: None
+    )
     modules = {
-        "rclpy": Plain(init=lambda signal_handler_options: None, create_node=lambda name: node, spin_once=spin_once, shutdown=lambda: None),
+        "rclpy": Plain(
+            init=lambda signal_handler_options: None,
+            create_node=lambda name: node,
+            spin_once=spin_once,
+            shutdown=lambda: None,
+        ),
         "rclpy.signals": Plain(SignalHandlerOptions=Plain(NO=0)),
         "rclpy.qos": Plain(qos_profile_sensor_data=None),
         "rclpy.action": Plain(ActionClient=action_client),
@@ -142,7 +167,11 @@ def rclpy(bench, monkeypatch):
     monkeypatch.setattr(ros2, "time", Plain(monotonic=lambda: bench.time))
 
 
-@pytest.fixture(scope="module", params=[("panda", "panda", panda_python), ("kuka", "iiwa14", pyfri), ("ros2", "gen3", rclpy)], ids=lambda x: x[0])
+@pytest.fixture(
+    scope="module",
+    params=[("panda", "panda", panda_python), ("kuka", "iiwa14", pyfri), ("ros2", "gen3", rclpy)],
+    ids=lambda x: x[0],
+)
 def plan(request):
     driver, name, stand_in = request.param
     trajectory = armid.load_trajectory("validation", robot := armid.load_robot(name))
@@ -158,7 +187,9 @@ def test_a_driver_plays_on_its_stand_in_and_stops_at_a_fault(plan, fault, monkey
         np.testing.assert_allclose(np.sin(start), np.sin(table[0]), atol=1e-6)
         run = playback.play(robot, driver, table)
     assert (run.signals["tau"] == 2).all()
-    np.testing.assert_allclose(run.signals["q_cmd"], table[np.round(run.time * 1e3).astype(int).clip(max=len(table) - 1)], atol=2e-3)
+    np.testing.assert_allclose(
+        run.signals["q_cmd"], table[np.round(run.time * 1e3).astype(int).clip(max=len(table) - 1)], atol=2e-3
+    )
     if fault is None:
         assert (run.fault, run.time[-1]) == (None, pytest.approx(len(table) / 1e3, abs=0.02))
         np.testing.assert_allclose(bench.q, table[-1], atol=1e-5)
@@ -168,7 +199,10 @@ def test_a_driver_plays_on_its_stand_in_and_stops_at_a_fault(plan, fault, monkey
         assert bench.stopped or (name, fault) == ("ros2", "protective")  # there the controller itself has stopped
 
 
-@pytest.mark.parametrize(("clock", "offset", "cause"), [([0, 0.001, 0.5], 0, "stalled"), ([0], 0.05, "has moved"), ([0], np.nan, "has moved")])
+@pytest.mark.parametrize(
+    ("clock", "offset", "cause"),
+    [([0, 0.001, 0.5], 0, "stalled"), ([0], 0.05, "has moved"), ([0], np.nan, "has moved")],
+)
 def test_a_stall_or_an_arm_that_was_moved_ends_the_run(ur, clock, offset, cause):
     driver = Plain(meaning="", play=lambda table, tick: [tick(Sample(t, t, {"q": table[0] + offset})) for t in clock])
     assert cause in playback.play(ur.robot, driver, np.zeros((1000, 6))).fault
@@ -187,7 +221,9 @@ def test_the_approach_is_slow_and_refused_through_an_obstacle(ur):
 
 def test_the_simulated_arm_logs_what_identifies_its_hidden_truth(cli, tmp_path):
     arm = Arm("ur5e", seed=4)
-    assert cli("run", "ur5e", "identification", "--driver", "sim", "--seed", 4, "--out", tmp_path / "log.csv.gz")[0] == 0
+    assert (
+        cli("run", "ur5e", "identification", "--driver", "sim", "--seed", 4, "--out", tmp_path / "log.csv.gz")[0] == 0
+    )
     log = armid.read_recording(tmp_path / "log.csv.gz", arm.robot)
     assert not np.allclose(hidden_truth(arm.robot, 4)[:60], arm.robot.inertials.ravel(), rtol=0.01)
     np.testing.assert_allclose((steps := log.q * 2**19 / (2 * np.pi)), steps.round(), atol=1e-4)

@@ -34,13 +34,29 @@ def process(*command, **options):
 
 
 def armid_run(robot, driver, log, *options):
-    return process(sys.executable, "-m", "armid", "run", robot, "validation", "--driver", driver, "--address", LOOPBACK, "--out", log, *options)
+    return process(
+        sys.executable,
+        "-m",
+        "armid",
+        "run",
+        robot,
+        "validation",
+        "--driver",
+        driver,
+        "--address",
+        LOOPBACK,
+        "--out",
+        log,
+        *options,
+    )
 
 
 @contextlib.contextmanager
 def ur_server(robot="ur10e", fault="none", away=0.05):
     start = armid.load_trajectory("validation", armid.load_robot(robot)).at(0)[0][0] + np.eye(6)[0] * away
-    with process(sys.executable, HERE / "rtde_server.py", LOOPBACK, "3.15.0.0" if robot == "ur10" else "5.23.0.0", fault, *start) as server:
+    with process(
+        sys.executable, HERE / "rtde_server.py", LOOPBACK, "3.15.0.0" if robot == "ur10" else "5.23.0.0", fault, *start
+    ) as server:
         assert server.stdout.readline() == "ready\n"
         yield server
 
@@ -106,7 +122,10 @@ def franka_python(tmp_path_factory):
 def franka_sim(franka_python, franka, tmp_path):
     (tmp_path / "fr3.xml").write_text(mjcf_text(franka.priors))
     environment = os.environ | {"FR3_MJCF": str(tmp_path / "fr3.xml")}
-    with (tmp_path / "server.txt").open("w") as out, process(franka_python, HERE / "franka_server.py", env=environment, stdout=out, stderr=out) as server:
+    with (
+        (tmp_path / "server.txt").open("w") as out,
+        process(franka_python, HERE / "franka_server.py", env=environment, stdout=out, stderr=out) as server,
+    ):
         for _ in range(600):
             with contextlib.suppress(OSError), socket.create_connection((LOOPBACK, 1337)):
                 break
@@ -124,7 +143,10 @@ def test_an_fr3_plays_a_ready_made_trajectory_within_frankas_limits(franka_sim, 
     assert abs(log.filter(regex=r"^q\d") - expected)[-5000:].max().max() < 0.1
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("step", "discontinuity|violation"), ("unplugged", "libfranka"), ("interrupt", "Ctrl-C"), ("blocked", "tracking")])
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("step", "discontinuity|violation"), ("unplugged", "libfranka"), ("interrupt", "Ctrl-C"), ("blocked", "tracking")],
+)
 def test_a_fault_stops_the_fr3_and_keeps_the_log(franka_sim, franka, fault, cause):
     class Faulty(Fr3):
         def play(self, table, tick):

@@ -41,7 +41,9 @@ def capsule_points(robot, q):
     data, result = model.createData(), []
     for angles in q:
         pin.forwardKinematics(model, data, pin.integrate(model, pin.neutral(model), angles.copy()))
-        result.append([np.linspace(*(data.oMi[c.body + 1].act(end.copy()) for end in c.ends), 20) for c in robot.capsules])
+        result.append(
+            [np.linspace(*(data.oMi[c.body + 1].act(end.copy()) for end in c.ends), 20) for c in robot.capsules]
+        )
     return np.array(result)
 
 
@@ -88,7 +90,11 @@ def test_a_design_keeps_to_its_cell(tmp_path):
 @pytest.mark.parametrize(
     ("cell", "tool", "cause"),
     [
-        ('boxes = [{ name = "crate", centre = [0, 0, 0], size = [0.5, 0.5, 0.5] }]', 0, "clearance between .* and crate"),
+        (
+            'boxes = [{ name = "crate", centre = [0, 0, 0], size = [0.5, 0.5, 0.5] }]',
+            0,
+            "clearance between .* and crate",
+        ),
         ("ranges = { j2 = [0.0, 0.1] }", 900, "torque of j[23]"),
         ("locked = { j1 = 0, j2 = 0, j3 = 0 }", 0, "locked"),
         ("ranges = { j1 = [3, 4] }", 0, "range of j1"),
@@ -125,7 +131,9 @@ def test_a_trajectory_runs_from_rest_to_rest_with_consistent_derivatives(designe
 def test_each_criterion_wins_by_its_own_measure(small, designed):
     def eigenvalues(trajectory):
         states, aim = trajectory.at(np.arange(2, 12, 0.05)), criteria.base_criterion(small.robot, "d-optimal")
-        rows = (criteria._with_joint_terms(rigid_regressor(small.robot, *states), *states[1:]) / aim.noise[:, None]) @ aim.root
+        rows = (
+            criteria._with_joint_terms(rigid_regressor(small.robot, *states), *states[1:]) / aim.noise[:, None]
+        ) @ aim.root
         return np.linalg.svd(rows.reshape(600, -1), compute_uv=False) ** 2
 
     best, even = eigenvalues(designed), eigenvalues(armid.design_excitation(small.robot, criterion="condition"))
@@ -150,14 +158,20 @@ def test_a_complement_adds_more_to_a_long_log_with_one_joint_still_than_a_plain_
 
 @pytest.mark.parametrize("aim", ["d-optimal", "condition", "payload"])
 def test_the_gradient_matches_differences_with_every_constraint_active(aim, small):
-    cell = Cell(tool=ToolSize(length=0.2, radius=0.1), boxes=[Box(centre=[0.4, 0, 0.4], size=[0.3] * 3, rpy=[0.3, 0.2, 0.1])])
+    cell = Cell(
+        tool=ToolSize(length=0.2, radius=0.1), boxes=[Box(centre=[0.4, 0, 0.4], size=[0.3] * 3, rpy=[0.3, 0.2, 0.1])]
+    )
     cell = cell.model_copy(update={"planes": [Plane(point=[0, 0.2, 0], normal=[0, -2, 1])]})
     for robot in (armid.load_robot("fr3", tool=[8]), small.robot):
-        robot = replace(robot, limits=replace(robot.limits, jerk=np.full(robot.n, 9.0), torque_rate=np.full(robot.n, 50.0)))
+        robot = replace(
+            robot, limits=replace(robot.limits, jerk=np.full(robot.n, 9.0), torque_rate=np.full(robot.n, 50.0))
+        )
         criterion = criteria.payload_criterion(robot) if aim == "payload" else criteria.base_criterion(robot, aim)
         search = Search(Envelope.of(find_obstacles(robot, cell), cell, 0.5), criterion, 3, 6.0, 2.0)
         x, step = np.random.default_rng(0).normal(size=(2, 7 * robot.n)) * [[1], [1e-6]]
-        (_, gradient, _), (ahead, *_), (behind, *_) = (search._evaluate(y, search._samples(12), 5) for y in (x, x + step, x - step))
+        (_, gradient, _), (ahead, *_), (behind, *_) = (
+            search._evaluate(y, search._samples(12), 5) for y in (x, x + step, x - step)
+        )
         assert 2 * gradient @ step == pytest.approx(ahead - behind, rel=1e-4)
 
 
@@ -182,13 +196,26 @@ def test_the_final_check_catches_each_kind_of_breach():
 
 def test_capsules_come_from_a_urdfs_shapes_and_meshes(load, tmp_path):
     corners = np.random.default_rng(0).normal(size=(30, 3)) * [100, 20, 20]
-    facets = "".join(f"facet normal 0 0 1\nouter loop\n{''.join(f'vertex {x} {y} {z}{chr(10)}' for x, y, z in f)}endloop\nendfacet\n" for f in corners.reshape(-1, 3, 3))
+    facets = "".join(
+        f"facet normal 0 0 1\nouter loop\n{''.join(f'vertex {x} {y} {z}{chr(10)}' for x, y, z in f)}endloop\nendfacet\n"
+        for f in corners.reshape(-1, 3, 3)
+    )
     (tmp_path / "part.stl").write_text(f"solid part\n{facets}endsolid part\n")
-    shapes = ['<mesh filename="part.stl" scale="0.001 0.001 0.001"/>', '<cylinder radius="0.04" length="0.2"/>', '<mesh filename="gone.stl"/>']
-    links = {j + 1: link_xml(f"l{j + 1}", extra=f"<collision><geometry>{x}</geometry></collision>") for j, x in enumerate(shapes)}
+    shapes = [
+        '<mesh filename="part.stl" scale="0.001 0.001 0.001"/>',
+        '<cylinder radius="0.04" length="0.2"/>',
+        '<mesh filename="gone.stl"/>',
+    ]
+    links = {
+        j + 1: link_xml(f"l{j + 1}", extra=f"<collision><geometry>{x}</geometry></collision>")
+        for j, x in enumerate(shapes)
+    }
     obstacles = find_obstacles(load(urdf_xml(links=links)), Cell())
     mesh, cylinder = obstacles.capsules
-    for points, (ends, radius) in ((corners / 1e3, (mesh.ends, mesh.radius)), (corners[:, ::-1], enclosing_capsule(corners[:, ::-1]))):
+    for points, (ends, radius) in (
+        (corners / 1e3, (mesh.ends, mesh.radius)),
+        (corners[:, ::-1], enclosing_capsule(corners[:, ::-1])),
+    ):
         distance = np.linalg.norm(points[:, None] - np.linspace(*ends, 2000), axis=2).min(1)
         assert distance.max() == pytest.approx(radius, rel=1e-3)
     assert (cylinder.radius, np.ptp(cylinder.ends[:, 2])) == (0.04, 0.2)

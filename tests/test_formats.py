@@ -49,7 +49,10 @@ def csv(frame, **options):
 def echo(log):
     """`rostopic echo -p`, with the joints in another order, and a gripper that publishes on the same topic."""
     order, kinds = [3, 0, 6, 1, 5, 2, 4], ("name", "position", "velocity", "effort")
-    lines = ["%time,field.header.seq,field.header.stamp,field.header.frame_id," + ",".join(f"field.{x}{j}" for x in kinds for j in range(7))]
+    lines = [
+        "%time,field.header.seq,field.header.stamp,field.header.frame_id,"
+        + ",".join(f"field.{x}{j}" for x in kinds for j in range(7))
+    ]
     for k, t in enumerate(log.time):
         start = f"{EPOCH * 10**9 + round(t * 1e9) + 4000 * (k % 7)},{k},{EPOCH * 10**9 + round(t * 1e9)},,"
         order = order[::-1]
@@ -82,7 +85,9 @@ TEXTS = {
     "padded": lambda log: log.to_csv().replace(",", ", "),
     "an index": lambda log: table(log).to_csv(),
     "units": lambda log: csv(
-        named(replace(log, time=1e3 * log.time, q=np.degrees(log.q)), "Time [ms]", "Pos{} (deg)", "x{}", "Torque {} [Nm]")
+        named(
+            replace(log, time=1e3 * log.time, q=np.degrees(log.q)), "Time [ms]", "Pos{} (deg)", "x{}", "Torque {} [Nm]"
+        )
     ),
     "dates": lambda log: csv(table(log).assign(time=pd.to_datetime(EPOCH + log.time, unit="s"))),
     "nanoseconds": lambda log: csv(table(log).assign(time=(log.time * 1e9).astype(int) + EPOCH * 10**9)),
@@ -91,7 +96,9 @@ TEXTS = {
     "libfranka": lambda log: csv(
         named(log, "time", "state.q[{}]", "state.dq[{}]", "state.tau_J[{}]", 0).assign(time=(1e3 * log.time).round())
     ),
-    "by joint name": lambda log: csv(named(log, "t", "fer_joint{}_pos", "fer_joint{}_vel", "fer_joint{}_effort").iloc[:, ::-1]),
+    "by joint name": lambda log: csv(
+        named(log, "t", "fer_joint{}_pos", "fer_joint{}_vel", "fer_joint{}_effort").iloc[:, ::-1]
+    ),
     "pyfri": pyfri,
     "rostopic": echo,
     "PlotJuggler": juggler,
@@ -106,7 +113,9 @@ def test_text_gives_the_clean_log(arm, read, name):
 def test_sunrise_needs_its_torque_column_named(arm, read):
     log = replace(arm.log, q=np.degrees(arm.log.q))
     frame = named(log, "ZeitInSec", "axisQMsr_LBR_iiwa_14_R820_1[{}]", "other[{}]", "tauMsr_LBR[{}]", 0)
-    text = "% " + csv(frame.assign(ZeitInSec=EPOCH + log.time // 1, ZeitInNanoSec=(log.time % 1 * 1e9).round()), sep=" ")
+    text = "% " + csv(
+        frame.assign(ZeitInSec=EPOCH + log.time // 1, ZeitInNanoSec=(log.time % 1 * 1e9).round()), sep=" "
+    )
     with pytest.raises(armid.ArmidError, match="--columns"):
         read(text)
     assert_same(read(text, columns="tau=tauMsr*"), arm.log)
@@ -127,7 +136,11 @@ def test_an_rtde_log_carries_its_own_drive_gains_and_commands(read, separator):
     ur, gains = Arm("ur5e"), np.array([11.0, 11.5, 12.0, 8.0, 8.0, 8.0])
     (t, q, v, a), log = ur.path, ur.log
     target = rnea(ur.robot.urdf, q, v, a) + 0.5 * a
-    signals = {"target_q": q + 1e-3, "target_moment": target, "target_current": (target + 3 * np.sign(v) + 2 * v) / gains}
+    signals = {
+        "target_q": q + 1e-3,
+        "target_moment": target,
+        "target_current": (target + 3 * np.sign(v) + 2 * v) / gains,
+    }
     signals |= {"actual_q": log.q, "actual_qd": v, "actual_current": log.tau / gains}
     frame = pd.DataFrame({"timestamp": t + 900} | {f"{k}_{j}": x[:, j] for k, x in signals.items() for j in range(6)})
     found = read(csv(frame, sep=separator, lineterminator="\r\n"), ur.robot)
@@ -141,16 +154,22 @@ def test_an_rtde_log_carries_its_own_drive_gains_and_commands(read, separator):
 
 def write_bag(path, log, kind):
     store = get_typestore(Stores.ROS1_NOETIC if kind == "ros1" else Stores.ROS2_HUMBLE)
-    state, header, stamp = (store.types[x] for x in ("sensor_msgs/msg/JointState", "std_msgs/msg/Header", "builtin_interfaces/msg/Time"))
+    state, header, stamp = (
+        store.types[x] for x in ("sensor_msgs/msg/JointState", "std_msgs/msg/Header", "builtin_interfaces/msg/Time")
+    )
     plugin = rosbag2.StoragePlugin.MCAP if kind == "mcap" else rosbag2.StoragePlugin.SQLITE3
     serialize = store.serialize_ros1 if kind == "ros1" else store.serialize_cdr
     order, names = [6, 5, 4, 3, 2, 1, 0], [f"fer_joint{j}" for j in range(7, 0, -1)]
     with rosbag1.Writer(path) if kind == "ros1" else rosbag2.Writer(path, version=9, storage_plugin=plugin) as bag:
-        fast, slow = (bag.add_connection(x, state.__msgtype__, typestore=store) for x in ("/franka/joint_states", "/joint_states"))
+        fast, slow = (
+            bag.add_connection(x, state.__msgtype__, typestore=store) for x in ("/franka/joint_states", "/joint_states")
+        )
         for k, t in enumerate(log.time):
             now = EPOCH * 10**9 + round(t * 1e9)
             head = header(**{"seq": k} if kind == "ros1" else {}, stamp=stamp(*divmod(now, 10**9)), frame_id="")
-            whole = state(head, [*names, "fer_finger_joint1"], *(np.r_[x[k, order], 0] for x in (log.q, log.v, log.tau)))
+            whole = state(
+                head, [*names, "fer_finger_joint1"], *(np.r_[x[k, order], 0] for x in (log.q, log.v, log.tau))
+            )
             bare = state(head, names, np.zeros(7), np.zeros(0), np.zeros(0))  # a second publisher, without effort
             for connection, message in [(fast, whole), (fast, bare)] + [(slow, whole)] * (k % 3 == 0):
                 bag.write(connection, now + 1000 * (k % 5), serialize(message, state.__msgtype__))
@@ -173,7 +192,9 @@ def test_arrays_frames_npz_and_parquet_give_the_clean_log(arm, tmp_path):
     log, arrays = arm.log, {"t": arm.log.time, "q": arm.log.q, "tau": arm.log.tau.T}
     np.savez(tmp_path / "a.npz", **arrays, notes=np.array({"pickled": True}))
     table(log).to_parquet(tmp_path / "a.parquet")
-    pd.DataFrame({"time": log.time, "position": list(log.q), "effort": list(log.tau)}).to_parquet(tmp_path / "b.parquet")
+    pd.DataFrame({"time": log.time, "position": list(log.q), "effort": list(log.tau)}).to_parquet(
+        tmp_path / "b.parquet"
+    )
     for source in (arrays, table(log), table(log).set_index("time"), *tmp_path.iterdir()):
         assert_same(armid.read_recording(source, arm.robot), log)
     assert_same(armid.read_recording(table(log).to_numpy(), arm.robot, columns="time=1,q=2-8,tau=16-22"), log)
@@ -199,7 +220,9 @@ def test_jittered_stamps_and_a_restarted_clock_give_the_clean_samples(arm, read)
 
 def test_series_with_stamps_of_their_own_are_merged(arm, read):
     frame = table(arm.log)
-    found = read(csv(pd.concat([frame.filter(regex="time|^q"), frame.filter(regex="time|tau").assign(time=frame.time + 1e-6)])))
+    found = read(
+        csv(pd.concat([frame.filter(regex="time|^q"), frame.filter(regex="time|tau").assign(time=frame.time + 1e-6)]))
+    )
     np.testing.assert_allclose(found.tau, arm.log.tau[1:], atol=1e-3)
 
 
@@ -233,7 +256,9 @@ def test_damaged_text_is_read_or_refused_but_never_crashes(arm, read, name):
         data = bytearray(clean)
         for _ in range(random.choice([1, 5, 300])):
             at = int(random.integers(len(data)) if trial % 2 else random.integers(900))
-            data[at : at + random.integers(20)] = random.choice(list(b',;"\n -e9.\0\xff[%'), random.integers(4)).tolist()
+            data[at : at + random.integers(20)] = random.choice(
+                list(b',;"\n -e9.\0\xff[%'), random.integers(4)
+            ).tolist()
         try:
             found = read(bytes(data), check=False)
         except armid.ArmidError as error:

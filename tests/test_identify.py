@@ -62,7 +62,9 @@ def test_a_delay_outliers_and_idle_time_need_no_option(ur):
     tau = np.column_stack([np.interp(t - 0.03, t, x) for x in ur.log.tau.T])
     tau[500:520] += 60
     idle = np.full(400, -1)
-    log = replace(ur.log, time=np.r_[t, t[-1] + 1 + t[:400]], q=np.r_[q, q[idle]], tau=np.r_[tau, tau[idle] + 5], v=None)
+    log = replace(
+        ur.log, time=np.r_[t, t[-1] + 1 + t[:400]], q=np.r_[q, q[idle]], tau=np.r_[tau, tau[idle] + 5], v=None
+    )
     fit = armid.identify(ur.robot, [log])
     assert fit.logs[0].delay == pytest.approx(0.03, abs=0.007)
     assert fit.logs[0].seconds < 15
@@ -72,7 +74,9 @@ def test_a_delay_outliers_and_idle_time_need_no_option(ur):
 def test_each_log_has_its_own_offset_and_predictions_take_their_mean(franka):
     bias = np.array([0.6, -0.8, 0.5, 0.4, 0.1, -0.1, 0.1])
     other = log_of(franka.robot, franka.truth, motion(franka.robot, 3), seed=3)
-    fit = armid.identify(franka.robot, [replace(franka.log, tau=franka.log.tau + bias), replace(other, tau=other.tau - bias)])
+    fit = armid.identify(
+        franka.robot, [replace(franka.log, tau=franka.log.tau + bias), replace(other, tau=other.tau - bias)]
+    )
     np.testing.assert_allclose(fit.logs[0].offset - fit.logs[1].offset, 2 * bias, atol=0.06)
     assert franka.error(fit) < 0.005
 

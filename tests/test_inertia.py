@@ -19,7 +19,9 @@ def test_conversions_agree_with_pinocchio_and_round_trip(thinness):
         theirs = pin.Inertia.FromDynamicParameters(x)
         for ours, expected in zip(inertia.to_body(x), (theirs.mass, theirs.lever, theirs.inertia), strict=True):
             np.testing.assert_allclose(ours, expected, atol=1e-10)
-        np.testing.assert_allclose(inertia.moved(x, pose.homogeneous), pose.act(theirs).toDynamicParameters(), atol=1e-9)
+        np.testing.assert_allclose(
+            inertia.moved(x, pose.homogeneous), pose.act(theirs).toDynamicParameters(), atol=1e-9
+        )
         np.testing.assert_allclose(inertia.from_body_numbers(inertia.body_numbers(x)), x, atol=1e-10)
         assert inertia.is_physical(x)
 

@@ -94,17 +94,32 @@ def test_clocks_are_aligned_or_the_streams_refused():
 
 def test_a_payload_is_the_inertial_prior_in_the_objects_frame(slide, small):
     body = inertia.solid_ball(MASS, np.array([0.01, 0, 0.1]), 0.04)
-    held = Payload(body, np.diag((0.01 * body[0] * 0.1 ** np.r_[0, 1, 1, 1, [2] * 6]) ** 2), True, True, small.robot, None, (), (), ())
+    held = Payload(
+        body,
+        np.diag((0.01 * body[0] * 0.1 ** np.r_[0, 1, 1, 1, [2] * 6]) ** 2),
+        True,
+        True,
+        small.robot,
+        None,
+        (),
+        (),
+        (),
+    )
     pose = np.eye(4)
     pose[2, 3] = 0.1
-    result = rollout.calibrate(rollout.object_parameters(SIZE, guesses()[1:], [slide], payload=held, pose=pose), [slide])
+    result = rollout.calibrate(
+        rollout.object_parameters(SIZE, guesses()[1:], [slide], payload=held, pose=pose), [slide]
+    )
     assert result.values["body_mass"] == pytest.approx(MASS, rel=0.01)
     np.testing.assert_allclose(result.values["body_com"], [[0.01, 0, 0]], atol=2e-3)
     assert result.values["shape_material_mu"][0] == pytest.approx(FRICTION, rel=0.03)
 
 
 def test_a_field_that_the_solver_ignores_is_an_error(drop):
-    bounce, stiffness = rollout.parameter("shape_material_restitution", 0.3, 0.2), rollout.parameter("shape_material_ke", 3e3, 1e3)
+    bounce, stiffness = (
+        rollout.parameter("shape_material_restitution", 0.3, 0.2),
+        rollout.parameter("shape_material_ke", 3e3, 1e3),
+    )
     with pytest.raises(armid.ArmidError, match="mujoco solver ignores shape_material_restitution"):
         calibrated(guesses(bounce), [drop], evaluator="mujoco")
     with pytest.raises(armid.ArmidError, match="No solver honours both"):

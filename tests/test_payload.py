@@ -135,7 +135,11 @@ def test_gains_are_calibrated_saved_and_used(ur, tmp_path, cli):
 
 def test_a_wrist_sensor_weighs_the_tool_despite_bias_and_sign(franka, tmp_path):
     (t, q, v, a), model = motion(franka.robot, 2), pin.buildModelFromXML(franka.robot.urdf)
-    data, frame, body = model.createData(), model.getFrameId(franka.robot.flange_link), pin.Inertia.FromDynamicParameters(TOOL)
+    data, frame, body = (
+        model.createData(),
+        model.getFrameId(franka.robot.flange_link),
+        pin.Inertia.FromDynamicParameters(TOOL),
+    )
     rows = []
     for state in zip(q, v, a, strict=True):
         pin.forwardKinematics(model, data, *state)
@@ -170,7 +174,10 @@ def test_every_vendors_settings_convert_back(found):
     bodies.append((mass, com, entries.reshape(3, 3, order="F")))
     mass, millimetres, (a, b, c), moments = listed(settings(found, "kuka"))
     axes = pin.rpy.rpyToMatrix(*np.radians([c, b, a]))  # Rz(A) Ry(B) Rx(C)
-    bodies += [(mass, millimetres / 1e3, axes @ np.diag(moments) @ axes.T), (*listed(settings(found, "kinova")), found.inertia)]
+    bodies += [
+        (mass, millimetres / 1e3, axes @ np.diag(moments) @ axes.T),
+        (*listed(settings(found, "kinova")), found.inertia),
+    ]
     for body in bodies:
         np.testing.assert_allclose(inertia.from_body(*body), found.inertials, atol=6e-5)
         np.testing.assert_allclose(body[2], found.inertia, atol=1e-6)
@@ -181,7 +188,9 @@ def test_frankas_load_is_net_of_desk_and_its_json_keeps_the_rest(found, tmp_path
     (tmp_path / "desk.json").write_text(json.dumps(hand | {"transformation": list(range(16))}))
     desk = controllers.read_desk(tmp_path / "desk.json")
     mass, com, entries = arguments(settings(found, "franka", desk), "set_load")
-    total = pin.Inertia(float(mass), com, entries.reshape(3, 3)) + pin.Inertia(0.73, np.array([0.01, -0.03, 0.07]), np.diag([0.001, 0.0025, 0.0017]))
+    total = pin.Inertia(float(mass), com, entries.reshape(3, 3)) + pin.Inertia(
+        0.73, np.array([0.01, -0.03, 0.07]), np.diag([0.001, 0.0025, 0.0017])
+    )
     np.testing.assert_allclose(total.toDynamicParameters(), found.inertials, atol=6e-5)
     updated = json.loads(controllers.desk_text(desk, found.total))
     assert (updated["mass"], updated["transformation"]) == (found.mass, list(range(16)))
@@ -192,4 +201,6 @@ def test_the_urdf_and_the_priors_carry_the_tool(franka, found, tmp_path):
     assert '<link name="payload">' in text
     loaded = armid.make_priors(franka.fit, payload=found)
     np.testing.assert_allclose(rnea(text, *states), rnea(franka.robot.urdf, *states, loaded.inertials), atol=1e-7)
-    np.testing.assert_allclose(rnea(text, *states), rnea(franka.robot.urdf, *states, franka.loaded(TOOL)[:70].reshape(7, 10)), atol=0.3)
+    np.testing.assert_allclose(
+        rnea(text, *states), rnea(franka.robot.urdf, *states, franka.loaded(TOOL)[:70].reshape(7, 10)), atol=0.3
+    )

@@ -60,12 +60,16 @@ def test_every_value_is_read_back_from_the_finalised_model(name, request):
 def test_draws_are_physical_within_bounds_spread_out_and_keep_the_torque(ur):
     draws, (_, q, v, a) = ur.priors.draw(200), motion(ur.robot, 3, rate=4)
     assert inertia.is_physical(draws[:, :60].reshape(-1, 10)).all()
-    assert ((field_values(draws) >= ur.priors.column("lower")) & (field_values(draws) <= ur.priors.column("upper"))).all()
+    assert (
+        (field_values(draws) >= ur.priors.column("lower")) & (field_values(draws) <= ur.priors.column("upper"))
+    ).all()
     ratio = draws.std(0) / np.sqrt(np.diag(ur.priors.belief.covariance))
     assert 0.8 < np.median(ratio) < 1.1
     true = true_torque(ur.robot, ur.truth, q, v, a)
     shuffled = np.r_[np.concatenate([draws[j, 10 * j : 10 * j + 10] for j in range(6)]), draws[0, 60:]]
-    errors = [np.linalg.norm(true_torque(ur.robot, x, q, v, a) - true) / np.linalg.norm(true) for x in (*draws[:20], shuffled)]
+    errors = [
+        np.linalg.norm(true_torque(ur.robot, x, q, v, a) - true) / np.linalg.norm(true) for x in (*draws[:20], shuffled)
+    ]
     assert max(errors[:-1]) < 0.02 < errors[-1]
 
 
@@ -91,7 +95,9 @@ def with_hand(tmp_path_factory):
     (folder / "hand.stl").write_text("solid")
     meshes = '<visual><geometry><mesh filename="hand.stl"/></geometry></visual><!-- mine -->'
     extra = link_xml("hand", 3.0, extra=meshes) + joint_xml("bolts", "l3", "hand", "fixed")
-    (folder / "arm.urdf").write_text(urdf_xml(extra=extra + link_xml("tcp", None) + joint_xml("tip", "hand", "tcp", "fixed")))
+    (folder / "arm.urdf").write_text(
+        urdf_xml(extra=extra + link_xml("tcp", None) + joint_xml("tip", "hand", "tcp", "fixed"))
+    )
     arm = Arm(armid.load_robot(folder / "arm.urdf", mounting="wall+x"))
     return armid.make_priors(armid.identify(arm.robot, [arm.log]))
 
@@ -101,7 +107,11 @@ def test_priors_are_applied_by_name_to_a_users_model(with_hand, collapse):
     import warp as wp
 
     world, scene = (newton.ModelBuilder(gravity=wp.vec3(9.81, 0, 0)) for _ in range(2))
-    world.add_urdf(with_hand.robot.urdf.replace("mesh filename", "sphere radius='0.1' name"), floating=False, collapse_fixed_joints=collapse)
+    world.add_urdf(
+        with_hand.robot.urdf.replace("mesh filename", "sphere radius='0.1' name"),
+        floating=False,
+        collapse_fixed_joints=collapse,
+    )
     scene.replicate(world, 2)
     flags = armid.apply_priors(with_hand, model := scene.finalize())
     assert flags & newton.ModelFlags.BODY_INERTIAL_PROPERTIES

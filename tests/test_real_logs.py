@@ -7,7 +7,14 @@ import pytest
 import armid
 from armid import inertia
 
-ROBOTS = {"gen3": "gen3", "iiwa14": "iiwa14", "panda_gaz": "panda", "panda_unisa": "panda", "ur10": "ur10", "ur10e": "ur10e"}
+ROBOTS = {
+    "gen3": "gen3",
+    "iiwa14": "iiwa14",
+    "panda_gaz": "panda",
+    "panda_unisa": "panda",
+    "ur10": "ur10",
+    "ur10e": "ur10e",
+}
 UR10E = ["fourier_a", "fourier_b", "fourier_c", "fourier_c_loaded", "fourier_d", "fourier_d_loaded", "point_to_point"]
 RUNS = ["gen3/short_move", "iiwa14/explore", "lwr4/run1", "lwr4/run3", "panda_gaz/exciting", "panda_unisa/exciting"]
 RUNS += ["ur10/exciting", *(f"ur10e/{name}" for name in UR10E)]
@@ -54,7 +61,9 @@ def test_a_published_file_gives_its_tidy_twin(logs, raw, run, columns):
 def test_the_controllers_gains_are_read_from_its_targets_and_its_model_is_refused(logs):
     known, raw = armid.load_robot("ur10e"), logs / "ur10e/raw/fourier_a.csv"
     bare = armid.load_robot(logs / "ur10e/robot.urdf", torque_source="motor")
-    np.testing.assert_allclose(armid.read_recording(raw, bare, columns=RAW_UR).drive_gains, known.drive_gains, rtol=0.025)
+    np.testing.assert_allclose(
+        armid.read_recording(raw, bare, columns=RAW_UR).drive_gains, known.drive_gains, rtol=0.025
+    )
     with pytest.raises(armid.ArmidError, match="model's output"):
         armid.read_recording(raw, known, columns="time=1,q=2-7,tau=26-31")
 

@@ -29,7 +29,11 @@ def iiwa(d1, d3):
 # Classical Denavit-Hartenberg rows: a, d, alpha, and the angle at zero.
 FRANKA = [(0, 0.333, -H, 0), (0, 0, H, 0), (0.0825, 0.316, H, 0), (-0.0825, 0, -H, 0), (0, 0.384, H, 0)]
 FRANKA += [(0.088, 0, H, 0), (0, 0.107, 0, 0)]
-GEN3 = [(0, -0.2848, H, 0), *((0, d, H, np.pi) for d in (-0.0118, -0.4208, -0.0128, -0.3143, 0)), (0, -0.1674, np.pi, np.pi)]
+GEN3 = [
+    (0, -0.2848, H, 0),
+    *((0, d, H, np.pi) for d in (-0.0118, -0.4208, -0.0128, -0.3143, 0)),
+    (0, -0.1674, np.pi, np.pi),
+]
 TABLES = {
     "fr3": FRANKA,
     "panda": FRANKA,
@@ -82,7 +86,9 @@ def test_every_kind_of_joint_and_fixed_links_give_pinocchios_torque(load):
     text = urdf_xml(extra=link_xml("camera", 0.4, extra=mesh) + joint_xml("mount", "l2", "camera", "fixed"))
     robot, states = load(text), np.random.default_rng(0).normal(size=(3, 10, 3))
     assert robot.kinds == ("revolute", "continuous", "prismatic")
-    np.testing.assert_allclose(rigid_regressor(robot, *states) @ robot.inertials.ravel(), rnea(text, *states), atol=1e-9)
+    np.testing.assert_allclose(
+        rigid_regressor(robot, *states) @ robot.inertials.ravel(), rnea(text, *states), atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("names", [("finger_a", "finger_b"), ("left", "right")])
@@ -114,7 +120,10 @@ def two_arms():
     parts = [link_xml("torso")]
     for side in ("left", "right"):
         for j in range(3):
-            parts += [link_xml(f"{side}{j}"), joint_xml(f"{side}_j{j}", f"{side}{j - 1}" if j else "torso", f"{side}{j}")]
+            parts += [
+                link_xml(f"{side}{j}"),
+                joint_xml(f"{side}_j{j}", f"{side}{j - 1}" if j else "torso", f"{side}{j}"),
+            ]
     return f'<robot name="two">{"".join(parts)}</robot>'
 
 

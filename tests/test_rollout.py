@@ -46,7 +46,9 @@ def controller(arm):
     stiffness, damping = controller_gains(arm.robot, arm.priors.joint_terms[0])
     specs = [rollout.parameter("command_delay", 0.007, 0.002), rollout.parameter("drive_gain", 1, 0.05)]
     for field, values in (("joint_target_ke", stiffness), ("joint_target_kd", damping)):
-        specs += [rollout.parameter(field, x, 0.2 * x, names=[j]) for j, x in zip(arm.robot.joints, values, strict=True)]
+        specs += [
+            rollout.parameter(field, x, 0.2 * x, names=[j]) for j, x in zip(arm.robot.joints, values, strict=True)
+        ]
     return specs
 
 
@@ -54,17 +56,23 @@ def controller(arm):
 @pytest.mark.parametrize("closed_loop", [False, True])
 def test_the_fused_kernel_agrees_with_newton(name, closed_loop, device, request):
     arm = request.getfixturevalue(name)
-    parameters = rollout.arm_parameters(arm.priors, extra=[*controller(arm), rollout.parameter("payload_mass", 0.1, 0.02)])
+    parameters = rollout.arm_parameters(
+        arm.priors, extra=[*controller(arm), rollout.parameter("payload_mass", 0.1, 0.02)]
+    )
     make = rollout.tracking if closed_loop else rollout.replay
     experiment = make(arm.priors, replace(arm.log, q_command=arm.path[1]), window=0.2, windows=6)
-    ours, newtons = (states(parameters, experiment, some_candidates(parameters), x, device) for x in ("fused", "mujoco"))
+    ours, newtons = (
+        states(parameters, experiment, some_candidates(parameters), x, device) for x in ("fused", "mujoco")
+    )
     assert np.sqrt(np.mean((ours.q - newtons.q) ** 2)) < 5e-5
     assert np.quantile(abs(ours.tau - newtons.tau), 0.99) < 0.01 * newtons.tau.std()
     assert abs(ours.q[0] - ours.q[1]).max() > 1e-4
 
 
 def test_the_fused_kernel_agrees_with_pinocchio(small):
-    parameters = rollout.arm_parameters(small.priors, free=["body_*"], extra=[rollout.parameter("joint_friction", 0, 0)])
+    parameters = rollout.arm_parameters(
+        small.priors, free=["body_*"], extra=[rollout.parameter("joint_friction", 0, 0)]
+    )
     experiment, values = rollout.replay(small.priors, small.log, windows=1), some_candidates(parameters, 1)
     model = pinocchio_model(small.robot, carried(parameters.scene, values)[0])
     rotor, damping, offset = (values[x][0, :, 0] for x in ("joint_armature", "joint_damping", "torque_offset"))
@@ -89,7 +97,9 @@ def test_batches_are_split_and_a_diverged_candidate_costs_only_itself(ur, device
     whole = evaluator.costs(values, experiment, [np.ones(6)])
     evaluator.max_worlds = 15
     np.testing.assert_allclose(evaluator.costs(values, experiment, [np.ones(6)]), whole, rtol=1e-5)
-    on_host = np.concatenate([experiment.observations[0].residuals(np.ones(6), s) for s in evaluator.states(values, experiment)])
+    on_host = np.concatenate(
+        [experiment.observations[0].residuals(np.ones(6), s) for s in evaluator.states(values, experiment)]
+    )
     np.testing.assert_allclose(np.delete(whole, 4), np.delete((on_host**2).sum(1), 4), rtol=1e-3)
     assert whole[4] > 1e6 * whole[3]
 
@@ -113,7 +123,10 @@ def worn(ur):
 
     truth = ur.loaded(inertia.solid_ball(0.8, np.zeros(3), 0.05))
     truth[66:72] *= 1.3
-    guesses = [rollout.parameter("payload_mass", 0.5, 0.4), rollout.parameter("joint_friction", 1, 0.3, transform="scale")]
+    guesses = [
+        rollout.parameter("payload_mass", 0.5, 0.4),
+        rollout.parameter("joint_friction", 1, 0.3, transform="scale"),
+    ]
     log = log_of(ur.robot, truth, ur.path, seed=5)
     return rollout.arm_parameters(ur.priors, free=[], extra=guesses), rollout.replay(ur.priors, log, windows=16), log
 
@@ -145,7 +158,9 @@ def test_refined_priors_take_in_the_change_and_narrow_on_new_data(ur, worn):
 
 def test_priors_are_kept_when_the_held_out_windows_get_worse(ur, worn):
     judge = rollout.replay(ur.priors, ur.log, windows=8)
-    result = rollout.calibrate(worn[0], [replace(worn[1], held_out=np.zeros(16, bool)), replace(judge, held_out=np.ones(8, bool))])
+    result = rollout.calibrate(
+        worn[0], [replace(worn[1], held_out=np.zeros(16, bool)), replace(judge, held_out=np.ones(8, bool))]
+    )
     assert not result.improved
     assert rollout.refined_priors(ur.priors, result) is ur.priors
 
@@ -158,7 +173,9 @@ def test_other_sensors_need_only_an_observation(ur, worn):
     assert rollout.calibrate(worn[0], [tracked]).estimates[0].mean == pytest.approx(0.8, abs=0.1)
     weight = np.einsum("wsab,a->wsb", poses[..., :3, :3], [0, 0, 0.8 * 9.81])  # and no acceleration, so roughly
     felt = rollout.wrist_wrench(robot, np.concatenate([weight, np.full_like(weight, np.nan)], axis=2))
-    assert rollout.calibrate(worn[0], [replace(experiment, observations=(felt,))]).estimates[0].mean == pytest.approx(0.8, abs=0.08)
+    assert rollout.calibrate(worn[0], [replace(experiment, observations=(felt,))]).estimates[0].mean == pytest.approx(
+        0.8, abs=0.08
+    )
 
 
 def test_gains_and_delay_are_recovered_in_closed_loop(ur):
@@ -200,7 +217,9 @@ def test_audited_gradients_drive_stein_particles_and_wrong_ones_are_refused(ur, 
     np.testing.assert_allclose(stein.particles.std(0), spread, rtol=0.4)
     problem = Problem.of(worn[0], [experiment], make_evaluator(worn[0], None, None)).focused()
     original = TapeGradients._backward
-    monkeypatch.setattr(TapeGradients, "_backward", lambda *x: {k: g * (k != "body_mass") for k, g in original(*x).items()})
+    monkeypatch.setattr(
+        TapeGradients, "_backward", lambda *x: {k: g * (k != "body_mass") for k, g in original(*x).items()}
+    )
     with pytest.raises(armid.ArmidError, match="with a payload"):
         audited_gradients(problem)
 

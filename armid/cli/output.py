@@ -14,7 +14,9 @@ from armid.errors import FileError
 if TYPE_CHECKING:
     from armid.report.page import Table
 
-_MARK = re.compile(rb'content="armid"|Inertials by armid|"format": "armid\.|^time,q1,[^\n]*ddq1|^# armid (demo|goal|payload)')
+_MARK = re.compile(
+    rb'content="armid"|Inertials by armid|"format": "armid\.|^time,q1,[^\n]*ddq1|^# armid (demo|goal|payload)'
+)
 
 
 def _plain(text: str) -> str:

@@ -183,7 +183,10 @@ def _judge(case: _Inquiry) -> None:
         )
     if any(robot.guessed):
         return
-    columns, explain = case.motion.total, functools.partial(case.explainer.explain, case.motion, case.torque(), free=True)
+    columns, explain = (
+        case.motion.total,
+        functools.partial(case.explainer.explain, case.motion, case.torque(), free=True),
+    )
     bare, laden = explain(links := all_links(columns)), explain(np.dstack([links, columns[:, :, -4:]]))
     if (mass := laden.factors[1]) > 0.015 * robot.inertials[:, 0].sum() and bare.score - laden.score > SUSPECT:
         case.warnings.append(

@@ -26,7 +26,8 @@ def _held_out_error(rows: Array, target: Array, folds: Indices, penalty: float) 
     predicted = cross_val_predict(
         Ridge(penalty, fit_intercept=False), rows, target, groups=folds, cv=LeaveOneGroupOut()
     )
-    return float(((target - predicted) ** 2).sum())
+    before, after = (np.bincount(folds, x**2) for x in (target, target - predicted))
+    return float(after.sum()) if (after <= before).all() else np.inf  # it must help on every one, not on average
 
 
 def _place_bumps(points: Array, seed: int) -> tuple[Array, Array]:
@@ -39,7 +40,9 @@ def _place_bumps(points: Array, seed: int) -> tuple[Array, Array]:
     along = np.repeat(np.eye(len(scale), dtype=bool), _ALONG, axis=0)
     steps = np.tile(np.linspace(points.min(0), points.max(0), _ALONG), (len(scale), 1))
     narrow = np.where(along, np.ptp(points, axis=0) / (_ALONG - 1) + 1e-3, 3 * scale)
-    return np.vstack([clusters, np.where(along, steps, points.mean(0))]), np.vstack([1.5 * scale + 0 * clusters, narrow])
+    return np.vstack([clusters, np.where(along, steps, points.mean(0))]), np.vstack(
+        [1.5 * scale + 0 * clusters, narrow]
+    )
 
 
 def learn_residual(fit: Fit, recordings: Recording | Sequence[Recording], *, seed: int = 0) -> Residual:

@@ -41,6 +41,11 @@ def redundancy_of(residual: Array, first: Indices) -> float:
     return float(max(ROW_RATE / 2, 2 * correlation[:lags].sum() / correlation[0] - 1) * max(repeats, 1))
 
 
+def _kept(noise: Noise) -> float:
+    """The share of a normal variance that Huber's weights leave: the mean of min(z^2, 1.5 |z|)."""
+    return 0.867 if (noise.robust < 1).any() else 1.0
+
+
 def estimate_noise(
     equations: Equations, torque: Array, residual: Array, first: Indices, previous: Noise, spent: Array
 ) -> Noise:
@@ -57,7 +62,7 @@ def estimate_noise(
     trimmed = residual * np.sqrt(previous.robust)
     redundancy = np.array([redundancy_of(column, first) for column in trimmed.T])
     rows = np.maximum(equations.coverage.sum(0), 1)
-    variance = (trimmed**2).sum(0) / np.maximum(rows - spent * redundancy, 0.2 * rows)
+    variance = (trimmed**2).sum(0) / _kept(previous) / np.maximum(rows - spent * redundancy, 0.2 * rows)
     size = equations.mean_square(torque)
     sigma = np.sqrt(variance + 1e-8 * size + 1e-12 * size.max())  # differences and filters are no more exact than this
     return Noise(sigma, redundancy, np.minimum(1, HUBER * sigma / np.maximum(abs(residual), 1e-300)))

@@ -122,7 +122,9 @@ class Penalty:
             if name == "clearance":
                 text = f"the clearance between {envelope.obstacles.name(where)}"
             else:
-                text = f"the {name.replace('_', ' ')}" + f" of {envelope.robot.joints[where]}" * (name != "flange speed")
+                text = f"the {name.replace('_', ' ')}" + f" of {envelope.robot.joints[where]}" * (
+                    name != "flange speed"
+                )
             names += [text] * (excess >= 0.1 * top)
         return ", and ".join(names)
 

@@ -1,0 +1,60 @@
+"""World-steps a second of the fused kernel, Newton's SolverMuJoCo with graph replay, and `mujoco.rollout`.
+
+All replay torque on a Panda for 128 candidates x 8 windows x 250 steps, and return the sampled states to the host.
+Newton runs on one CPU core, so each is first timed on one. With a CUDA device, the first two are timed there too.
+"""
+
+import time
+
+import mujoco
+import mujoco.rollout
+import numpy as np
+import warp as wp
+
+import armid
+from armid import rollout
+from armid.export.mjcf import mjcf_text
+from armid.rollout.calibration import make_evaluator
+from armid.rollout.fused import cores
+from tests.synthetic import Arm
+
+arm = Arm("panda")
+priors = armid.make_priors(armid.identify(arm.robot, [arm.log]))
+parameters, experiment = rollout.arm_parameters(priors), rollout.replay(priors, arm.log, windows=8, step=0.001)
+values = parameters.decode(0.3 * np.random.default_rng(0).normal(size=(128, parameters.dimension)))
+
+
+def rate(run):
+    seconds = []
+    for _ in range(4):  # the first compiles
+        start = time.perf_counter()
+        run()
+        seconds.append(time.perf_counter() - start)
+    return 128 * 8 * experiment.steps / min(seconds)
+
+
+def evaluator_rate(name, device, threads=1):
+    evaluator = make_evaluator(parameters, name, device)
+    evaluator.threads = threads
+    return rate(lambda: list(evaluator.states(values, experiment)))
+
+
+def mujoco_rate(threads):
+    model = mujoco.MjModel.from_xml_string(mjcf_text(priors))
+    model.opt.timestep, model.dof_armature = experiment.step, 0
+    starts, force = (
+        np.tile(np.c_[np.zeros(8), experiment.q, experiment.v], (128, 1)),
+        np.tile(experiment.force, (128, 1, 1)),
+    )
+    return rate(lambda: mujoco.rollout.rollout(model, [mujoco.MjData(model) for _ in range(threads)], starts, force))
+
+
+for threads in sorted({1, cores()}):
+    fused, plain = evaluator_rate("fused", "cpu", threads), mujoco_rate(threads)
+    newton = f"{fused / evaluator_rate('mujoco', 'cpu'):.0f} x Newton, " if threads == 1 else ""
+    print(f"{threads} core(s): fused {fused / 1e6:.1f} M/s, {newton}{fused / plain:.0f} x mujoco.rollout", flush=True)
+if wp.is_cuda_available():
+    fused = evaluator_rate("fused", "cuda:0")
+    print(
+        f"{wp.get_device('cuda:0').name}: fused {fused / 1e6:.1f} M/s, {fused / evaluator_rate('mujoco', 'cuda:0'):.0f} x Newton"
+    )
