@@ -1,0 +1,86 @@
+"""The manual's commands and code, the examples, and files that earlier releases saved."""
+
+import json
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import armid
+from armid.cell import read_cell
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+KINDS = {"trajectory": armid.Trajectory, "fit": armid.Fit, "priors": armid.Priors, "payload": armid.Payload}
+KINDS["residual"] = armid.Residual
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readmes_code_prints_what_it_says(capsys):
+    exec(blocks("README.md", "python")[0], {})
+    assert capsys.readouterr().out.endswith(blocks("README.md", "text")[0])
+
+
+@pytest.mark.parametrize("page", ["identify", "excitation", "payload", "newton"])
+def test_the_manuals_commands_run(page, cli):
+    (script,) = blocks(f"docs/{page}.md", "sh")
+    for name, content in re.findall(r"cat > (\S+) <<END\n(.*?)END", script, re.DOTALL):
+        Path(name).write_text(content)
+    for line in re.findall(r"^armid (.*)", script, re.MULTILINE):
+        assert cli(*shlex.split(line))[0] == 0, line
+    for code in blocks(f"docs/{page}.md", "python"):
+        exec(code, {})
+
+
+def test_the_manuals_robot_toml_builds_on_a_builtin_arm():
+    Path("robot.toml").write_text(blocks("docs/robots.md", "toml")[0])
+    robot = armid.load_robot("robot.toml")
+    assert (robot.n, robot.gravity[2], robot.tool[0], robot.limits.velocity.max()) == (6, 9.81, 1.2, 1)
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+
+
+@pytest.mark.parametrize("name", [path.name for path in sorted(ROOT.glob("examples/*.py"))])
+def test_an_example_runs_and_meets_its_own_checks(name, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name, "out", "ur5e"])
+    try:
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    except SystemExit as ended:
+        assert ended.code == 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_file_of_every_version_opens_whole(kind):
+    samples = sorted(SAMPLES.glob(f"{kind}_v*.json"))
+    assert len(samples) == KINDS[kind]._VERSION
+    loaded = [KINDS[kind].load(path) for path in samples]
+    assert json.loads(loaded[-1].to_json()) == json.loads(samples[-1].read_text())
+
+
+def test_saved_files_keep_their_meaning():
+    expected, state = json.loads((SAMPLES / "meaning.json").read_text()), ([0.3, -0.2], [0.5, -0.4], [1.0, 2.0])
+    fit, trajectory = armid.Fit.load(SAMPLES / "fit_v1.json"), armid.Trajectory.load(SAMPLES / "trajectory_v1.json")
+    residual = armid.Residual.load(SAMPLES / "residual_v1.json").torque(fit, *state)
+    found = {"torque": fit.torque(*state), "std": fit.torque_std(*state), "residual": residual, "at": trajectory.at(1.5)}
+    found["com"] = armid.Payload.load(SAMPLES / "payload_v1.json").com
+    for name, values in found.items():
+        np.testing.assert_allclose(values, expected[name], rtol=1e-6)
+    robot = armid.load_robot(SAMPLES / "robot_v1.toml")
+    assert (robot.tool[0], robot.drive_gain_error[0], robot.limits.braking[2, 0], len(robot.capsules)) == (0.5, 0.01, 12, 1)
+    assert read_cell(SAMPLES / "cell_v1.toml") == trajectory.cell
