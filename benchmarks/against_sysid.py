@@ -22,7 +22,7 @@ from armid.rollout.scene import arm_scene
 robot = armid.load_robot("ur10")
 log, other = (armid.simulate(robot, armid.load_trajectory(x, robot)) for x in ("identification", "validation"))
 priors = armid.make_priors(armid.identify(robot, [log]))
-experiment, judge = rollout.replay(priors, log), rollout.replay(priors, other)
+experiment, judge = rollout.replay(priors, log, windows=24), rollout.replay(priors, other)
 guess = np.r_[robot.inertials.ravel(), 0.5 * hidden_truth(robot, 0)[60:78], np.zeros(6)]
 spread = priors.belief.prior_covariance.copy()
 spread[60:], spread[:, 60:] = 0, 0
@@ -79,16 +79,17 @@ def by_sysid():
     links = inertia.from_body(
         model.body_mass[1:], model.body_ipos[1:], (axes * model.body_inertia[1:, None]) @ axes.swapaxes(1, 2)
     )
-    return np.r_[links.ravel(), model.dof_armature, model.dof_frictionloss, model.dof_damping, np.zeros(6)], None
+    return np.r_[
+        links.ravel(), model.dof_armature, model.dof_frictionloss, model.dof_damping, np.zeros(6)
+    ], "not counted"
 
 
 print(f"start {error(guess):.2f} mrad, truth {error(hidden_truth(robot, 0)):.2f} mrad")
-runs = {"armid, identify and refine": lambda: by_armid(lambda: armid.make_priors(armid.identify(robot, [log])))}
+runs = {"armid, identify alone": lambda: (armid.make_priors(armid.identify(robot, [log])).belief.mean, 0)}
+runs |= {"armid, identify and refine": lambda: by_armid(lambda: armid.make_priors(armid.identify(robot, [log])))}
 runs |= {"armid, refine from the URDF": lambda: by_armid(lambda: nominal), "mujoco.sysid": by_sysid}
 for name, run in runs.items():
     began = time.perf_counter()
     vector, rollouts = run()
-    print(
-        f"{name:29}{time.perf_counter() - began:6.1f} s  {error(vector):.2f} mrad  rollouts: {rollouts or 'not counted'}",
-        flush=True,
-    )
+    seconds = time.perf_counter() - began
+    print(f"{name:29}{seconds:6.1f} s  {error(vector):.2f} mrad  rollouts: {rollouts}", flush=True)

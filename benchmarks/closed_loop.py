@@ -57,7 +57,6 @@ for seed in range(TRIALS):
     errors.append(abs(middle / truth - 1))
     hits.append((low <= truth) & (truth <= high))
 for name, which in (("delay", slice(0, 1)), ("stiffness", slice(1, 7)), ("damping", slice(7, 13))):
-    print(
-        f"{name:10}median error {np.median(np.array(errors)[:, which]):.2%}, covered {np.array(hits)[:, which].mean():.1%}"
-    )
+    error, covered = np.median(np.array(errors)[:, which]), np.array(hits)[:, which].mean()
+    print(f"{name:10}median error {error:.2%}, covered {covered:.1%}")
 print(f"all       covered {np.mean(hits):.1%} of {np.size(hits)}")

@@ -54,7 +54,5 @@ for threads in sorted({1, cores()}):
     newton = f"{fused / evaluator_rate('mujoco', 'cpu'):.0f} x Newton, " if threads == 1 else ""
     print(f"{threads} core(s): fused {fused / 1e6:.1f} M/s, {newton}{fused / plain:.0f} x mujoco.rollout", flush=True)
 if wp.is_cuda_available():
-    fused = evaluator_rate("fused", "cuda:0")
-    print(
-        f"{wp.get_device('cuda:0').name}: fused {fused / 1e6:.1f} M/s, {fused / evaluator_rate('mujoco', 'cuda:0'):.0f} x Newton"
-    )
+    fused, newtons = (evaluator_rate(name, "cuda:0") for name in ("fused", "mujoco"))
+    print(f"{wp.get_device('cuda:0').name}: fused {fused / 1e6:.1f} M/s, {fused / newtons:.0f} x Newton")

@@ -148,7 +148,8 @@ def test_names_from_files_stay_text_in_every_output(cli, load, tmp_path):
 
 
 def test_importing_armid_loads_no_simulator_and_every_public_name_exists():
-    check = "import sys, armid, armid.rollout; armid.load_robot('fr3'); print({'newton', 'warp', 'cvxpy'} & set(sys.modules))"
+    check = "import sys, armid, armid.rollout; armid.load_robot('fr3'); "
+    check += "print({'newton', 'warp', 'cvxpy'} & set(sys.modules))"
     run = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True)
     assert (run.stdout, run.stderr) == ("set()\n", "")
     from armid import rollout

@@ -77,10 +77,20 @@ def test_saved_files_keep_their_meaning():
     expected, state = json.loads((SAMPLES / "meaning.json").read_text()), ([0.3, -0.2], [0.5, -0.4], [1.0, 2.0])
     fit, trajectory = armid.Fit.load(SAMPLES / "fit_v1.json"), armid.Trajectory.load(SAMPLES / "trajectory_v1.json")
     residual = armid.Residual.load(SAMPLES / "residual_v1.json").torque(fit, *state)
-    found = {"torque": fit.torque(*state), "std": fit.torque_std(*state), "residual": residual, "at": trajectory.at(1.5)}
+    found = {
+        "torque": fit.torque(*state),
+        "std": fit.torque_std(*state),
+        "residual": residual,
+        "at": trajectory.at(1.5),
+    }
     found["com"] = armid.Payload.load(SAMPLES / "payload_v1.json").com
     for name, values in found.items():
         np.testing.assert_allclose(values, expected[name], rtol=1e-6)
     robot = armid.load_robot(SAMPLES / "robot_v1.toml")
-    assert (robot.tool[0], robot.drive_gain_error[0], robot.limits.braking[2, 0], len(robot.capsules)) == (0.5, 0.01, 12, 1)
+    assert (robot.tool[0], robot.drive_gain_error[0], robot.limits.braking[2, 0], len(robot.capsules)) == (
+        0.5,
+        0.01,
+        12,
+        1,
+    )
     assert read_cell(SAMPLES / "cell_v1.toml") == trajectory.cell

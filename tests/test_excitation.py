@@ -146,13 +146,13 @@ def test_a_complement_adds_more_to_a_long_log_with_one_joint_still_than_a_plain_
         return log_of(small.robot, small.truth, (t := np.arange(0, 14, 0.01), *trajectory.at(t)), seed)
 
     def volume(logs):
-        fit, rows = armid.identify(small.robot, logs, terms=terms), find_base(small.robot).grouping
+        fit, rows = armid.identify(small.robot, logs, terms=terms), find_base(small.robot, terms).grouping
         return np.linalg.slogdet(rows @ fit.posterior.covariance @ rows.T)[1]
 
     t, q, v, a = motion(small.robot, 0, seconds=200)
     terms, on = ["armature", "coulomb", "viscous", "offset"], np.array([1, 1, 0])
     first = log_of(small.robot, small.truth, (t, q * on, v * on, a * on))
-    complement = armid.design_excitation(small.robot, complement=armid.identify(small.robot, [first], terms=terms))
+    complement = armid.design_excitation(small.robot, 3, complement=armid.identify(small.robot, [first], terms=terms))
     assert volume([first, run(complement, 1)]) < volume([first, run(designed, 1)])
 
 

@@ -1,7 +1,9 @@
 """One log in every format, and as people save it."""
 
 import gzip
+import io
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -82,6 +84,14 @@ TEXTS = {
     "tabs, UTF-16": lambda log: csv(table(log), sep="\t").encode("utf-16"),
     "BOM, capitals, CR": lambda log: csv(table(log), lineterminator="\r").upper().encode("utf-8-sig"),
     "title and empty rows": lambda log: "Run 7, cell 2\n\n" + log.to_csv().replace("\n", "\n,,,\n\n", 30),
+    "thousands points": lambda log: csv(
+        table(log).assign(time=[f"{round(1e3 * t):,}".replace(",", ".") for t in log.time]), sep=";", decimal=","
+    ),
+    "thousands commas": lambda log: csv(table(log).assign(time=[f"{round(1e3 * t):,}" for t in log.time])),
+    "negatives in brackets": lambda log: re.sub(r"(?<=,)-(\d+\.\d+)(?=[,\n])", r"(\1)", log.to_csv()),
+    "rostopic, columns moved": lambda log: csv(
+        pd.read_csv(io.StringIO(re.sub(r"\n.*finger.*", "", echo(log)))).iloc[:, ::-1].assign(note="ok")
+    ),
     "padded": lambda log: log.to_csv().replace(",", ", "),
     "an index": lambda log: table(log).to_csv(),
     "units": lambda log: csv(

@@ -58,7 +58,7 @@ def test_instruments_remove_the_bias_that_position_noise_gives_least_squares(loa
 
 
 def test_a_delay_outliers_and_idle_time_need_no_option(ur):
-    t, q, v, a = ur.path
+    t, q, _, _ = ur.path
     tau = np.column_stack([np.interp(t - 0.03, t, x) for x in ur.log.tau.T])
     tau[500:520] += 60
     idle = np.full(400, -1)

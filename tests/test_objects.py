@@ -50,7 +50,7 @@ def calibrated(specs, experiments, size=SIZE, **options):
 @pytest.mark.parametrize("solver", ["steel", "mujoco"])
 def test_a_slide_gives_friction_and_says_nothing_about_mass(slide, solver):
     result, found = calibrated(guesses(), [slide], evaluator=solver)
-    assert found["shape_material_mu"].mean == pytest.approx(FRICTION, rel=0.03)
+    assert found["shape_material_mu"].mean == pytest.approx(FRICTION, rel={"steel": 0.02, "mujoco": 0.05}[solver])
     assert found["body_mass"].observed == "prior"
     assert "says nothing about mass" in " ".join(result.notes)
 

@@ -50,6 +50,10 @@ def from_messages(messages: Iterable[Message], joints: Sequence[str]) -> RawLog:
     if not values:
         if any(orders.values()):
             raise LogError("its messages hold no effort, so there is no torque. Record the driver's own joint states.")
+        if () in orders and len(orders) == 1:
+            raise LogError(
+                "no row holds a stamp, names and plain numbers. Pass the file as `rostopic echo -p` wrote it."
+            )
         seen = ", ".join(repr(name[:40]) for name in list(dict.fromkeys(x for names in orders for x in names))[:14])
         raise LogError(f"it names the joints {seen or 'of no arm'}, not {', '.join(joints)}. Check the robot's name.")
     rows = np.frombuffer(values).reshape(-1, 2 + 3 * n)
@@ -69,9 +73,15 @@ def _is_number(cell: str) -> bool:
     return True
 
 
-def echo_messages(rows: Iterable[list[str]]) -> Iterator[Message]:
+def echo_messages(header: Sequence[str], rows: Iterable[list[str]]) -> Iterator[Message]:
     """The rows of `rostopic echo -p`. Its header fits the first message only, so each row is taken on its own."""
-    for cells in rows:
+    names, kinds = [name.lower() for name in header], ("name", "position", "velocity", "effort")
+    usual = ["time", *(f"field.header.{x}" for x in ("seq", "stamp", "frame_id"))]
+    usual += [name for kind in kinds for k in range(len(names)) if (name := f"field.{kind}{k}") in names]
+    names = [name.lstrip("%") for name in names]
+    order = [names.index(name) for name in usual] if set(usual) <= set(names) else None  # a spreadsheet may move them
+    for row in rows:
+        cells = row if order is None or len(row) != len(names) else [row[k] for k in order]
         rest = [cell.strip() for cell in cells[4:] if cell.strip()]
         count = next((k for k, cell in enumerate(rest) if _is_number(cell)), len(rest))
         try:

@@ -22,7 +22,14 @@ def _floats(column: Any) -> Array:
     try:
         return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
     except (ValueError, TypeError, OverflowError):
-        return np.asarray(pd.to_numeric(column.astype(str), errors="coerce").to_numpy(dtype=float, na_value=np.nan))
+        cells = column.astype(str)
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    # Spreadsheets also write 1 000, (1.5) and 1.5-.
+    odd = cells[numbers.isna()].str.normalize("NFKC").str.replace(r"(?<=\d) (?=\d{3})", "", regex=True).str.strip()
+    odd = odd.str.replace(r"^\(([\d.]+)\)$|^([\d.]+)-$", lambda x: f"-{x[1] or x[2]}", regex=True)
+    values = np.array(numbers)
+    values[np.isnan(values)] = pd.to_numeric(odd, errors="coerce").astype(float)
+    return values
 
 
 def _seconds(column: Any) -> tuple[Array, bool]:
@@ -85,7 +92,8 @@ def from_text(path: Path, joints: Sequence[str], column_map: str | None) -> RawL
     dialect, blocks, above = _open_text(path, notes)
     if not any(ros.ECHO_HEADER in line.lower() for line in above):
         return _text_rows(dialect, blocks, find_layout(dialect.header, joints, column_map), notes)
-    raw = ros.from_messages(ros.echo_messages(dialect.fields(line) for block in blocks for line in block), joints)
+    rows = (dialect.fields(line) for block in blocks for line in block)
+    raw = ros.from_messages(ros.echo_messages(dialect.header, rows), joints)
     raw.notes += notes
     return raw
 

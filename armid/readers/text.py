@@ -99,7 +99,8 @@ def sniff(lines: list[str]) -> Dialect:
         raise LogError("it holds no rows of numbers. Pass the robot's log: docs/logs.md lists the formats.")
     width = Counter(len(rows[k]) for k in numeric).most_common(1)[0][0]
     first = next(k for k in numeric if len(rows[k]) == width)
-    commas = any(re.fullmatch(r"\s*[-+]?\d*,\d+(e[-+]?\d+)?\s*", c, re.I) for k in numeric[:40] for c in rows[k])
+    cells = [cell.strip() for k in numeric[:40] for cell in rows[k] if _numbers([cell])]
+    commas = sum("," in cell for cell in cells) > sum("." in cell for cell in cells)
     above = [_names(lines[k], separator) for k in range(first) if k not in numeric]
     full = [names for names in above if width / 2 < sum(map(bool, names)) and len(names) <= width + 1]
     header = max(reversed(full), key=lambda names: len(set(names)), default=[])  # a row of units repeats itself
@@ -124,6 +125,9 @@ def parse_rows(lines: list[str], dialect: Dialect, columns: list[int]) -> pd.Dat
     whole = "\n".join(line for line in lines if line.count(separator) == width - 1)
     if not whole.strip():
         return pd.DataFrame(columns=columns)
+    if (grouping := "." if dialect.decimal == "," else ",") != separator and grouping in whole:
+        thousands = rf"(?<![\d.,:])[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+(?!\d)"
+        whole = re.sub(thousands, lambda number: number[0].replace(grouping, ""), whole)
     return pd.read_csv(
         io.StringIO(whole.replace(",", ".") if dialect.decimal == "," else whole),
         sep=separator,
