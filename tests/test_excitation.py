@@ -12,7 +12,6 @@ import scipy.interpolate
 import yaml
 
 import armid
-from armid.base_parameters import find_base
 from armid.cell import Box, Cell, Plane, ToolSize
 from armid.description.geometry import enclosing_capsule
 from armid.description.loading import builtin_robots
@@ -24,7 +23,7 @@ from armid.excitation.envelope import Envelope
 from armid.excitation.obstacles import find_obstacles
 from armid.excitation.search import Search
 from armid.export.ros_goal import goal_text
-from tests.synthetic import link_xml, log_of, motion, rnea, urdf_xml
+from tests.synthetic import link_xml, rnea, urdf_xml
 
 CELL = """
 tool = { length = 0.1, radius = 0.05 }
@@ -141,19 +140,18 @@ def test_each_criterion_wins_by_its_own_measure(small, designed):
     assert even[0] / even[-1] < best[0] / best[-1]
 
 
-def test_a_complement_adds_more_to_a_long_log_with_one_joint_still_than_a_plain_design(small, designed):
-    def run(trajectory, seed):
-        return log_of(small.robot, small.truth, (t := np.arange(0, 14, 0.01), *trajectory.at(t)), seed)
+def test_a_complement_adds_more_to_a_fit_than_a_plain_design_would(ur):
+    def gain(trajectory):
+        """By how much one period would shrink the logarithm of the fit's uncertain volume."""
+        q, v, a = trajectory.at(np.arange(2, 12, 0.2))
+        own = [x[:, :, None] * np.eye(6) for x in (a, np.sign(v), v, 1 + 0 * v)]
+        rows = (np.dstack([rigid_regressor(ur.robot, q, v, a), *own]) / ur.fit.errors.simulator[:, None]).reshape(
+            -1, 84
+        )
+        return np.linalg.slogdet(np.eye(84) + ur.fit.simulator.covariance @ rows.T @ rows)[1]
 
-    def volume(logs):
-        fit, rows = armid.identify(small.robot, logs, terms=terms), find_base(small.robot, terms).grouping
-        return np.linalg.slogdet(rows @ fit.posterior.covariance @ rows.T)[1]
-
-    t, q, v, a = motion(small.robot, 0, seconds=200)
-    terms, on = ["armature", "coulomb", "viscous", "offset"], np.array([1, 1, 0])
-    first = log_of(small.robot, small.truth, (t, q * on, v * on, a * on))
-    complement = armid.design_excitation(small.robot, 3, complement=armid.identify(small.robot, [first], terms=terms))
-    assert volume([first, run(complement, 1)]) < volume([first, run(designed, 1)])
+    plain = [armid.load_trajectory(purpose, ur.robot) for purpose in ("identification", "validation")]
+    assert gain(armid.design_excitation(ur.robot, complement=ur.fit)) > max(map(gain, plain))
 
 
 @pytest.mark.parametrize("aim", ["d-optimal", "condition", "payload"])
