@@ -259,6 +259,14 @@ def test_a_log_past_a_limit_is_refused_also_when_compressed(arm, read, monkeypat
         read(TEXTS["gzip"](arm.log))
 
 
+@pytest.mark.parametrize("filler", ["\n", "1\n"])
+def test_lines_that_are_no_rows_count_toward_the_limit(arm, read, monkeypatch, filler):
+    monkeypatch.setattr(raw, "MAX_SAMPLES", 2 * len(arm.log.time))
+    assert len(read(TEXTS["plain"](arm.log).replace("\n", "\r\n\r\n")).time) == len(arm.log.time)
+    with pytest.raises(armid.ArmidError, match="larger than the limit"):
+        read(TEXTS["plain"](arm.log) + filler * 8 * len(arm.log.time))
+
+
 @pytest.mark.parametrize("name", ["plain", "semicolons", "rostopic", "PlotJuggler", "dates"])
 def test_damaged_text_is_read_or_refused_but_never_crashes(arm, read, name):
     random, clean, outcomes = np.random.default_rng(0), TEXTS[name](arm.log).encode()[:40_000], set()

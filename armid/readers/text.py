@@ -16,6 +16,7 @@ from armid.errors import LogError
 from armid.readers.raw import require_size
 
 BLOCK_BYTES = 4_000_000
+BREAKS_PER_ROW = 4  # at most: CR and LF, and as many for an empty line
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)|\d{4}-\d\d-\d\d[ t].*", re.IGNORECASE)
 
 
@@ -62,7 +63,7 @@ def read_lines(path: Path, notes: list[str]) -> Iterator[list[str]]:
     with path.open("rb") as file:
         zipped = file.peek(2)[:2] == b"\x1f\x8b"
         stream = gzip.GzipFile(fileobj=file) if zipped else file
-        decoder, rest, size, total, ended = None, "", 0, path.stat().st_size, False
+        decoder, rest, size, breaks, total, ended = None, "", 0, 0, path.stat().st_size, False
         while not ended:
             block = bytearray()
             try:
@@ -77,6 +78,8 @@ def read_lines(path: Path, notes: list[str]) -> Iterator[list[str]]:
             require_size(size=max(size, 0.5 * size * total / max(file.tell(), 1)))
             decoder = decoder or codecs.getincrementaldecoder(_encoding(bytes(block[:20_000])))(errors="replace")
             text = (rest + decoder.decode(block, ended)).replace("\r", "\n").replace("\0", "").replace("\u2212", "-")
+            breaks += text.count("\n")
+            require_size(samples=breaks // BREAKS_PER_ROW)
             *lines, rest = (text.replace("\xa0", " ") + "\n" * ended).split("\n")
             if len(rest) > BLOCK_BYTES // 4:
                 raise LogError("it is not a table: a line is longer than a megabyte. Pass the robot's log.")
