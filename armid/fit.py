@@ -93,7 +93,7 @@ class Errors:
         signal: Of the measured torque itself.
         urdf: Left by the URDF.
         fitted: Left by the fit.
-        cross_validated: Left on blocks of the logs that were held out in turn.
+        cross_validated: Left on blocks of the logs that were held out in turn, and never less than `fitted`.
         simulator: Left by the best model that Newton can express.
     """
 

@@ -81,6 +81,33 @@ def test_each_log_has_its_own_offset_and_predictions_take_their_mean(franka):
     assert franka.error(fit) < 0.005
 
 
+def test_logs_with_different_tools_are_noticed(franka):
+    def warnings(truth):
+        other = log_of(franka.robot, truth, motion(franka.robot, 3), seed=3)
+        return " ".join(armid.identify(franka.robot, [franka.log, other]).warnings)
+
+    assert "run3 carries more than run0" in warnings(franka.loaded(inertia.solid_ball(0.5, np.zeros(3), 0.04)))
+    assert "one tool" not in warnings(franka.truth)
+
+
+def test_the_verdict_takes_no_credit_for_what_only_absurd_links_explain(franka):
+    truth = franka.truth.copy()
+    truth[30:40] *= -6
+    fit = armid.identify(franka.robot, [log_of(franka.robot, truth, franka.path)])
+    assert fit.errors.relative("cross_validated") >= fit.errors.relative("fitted") > 0.02
+
+
+def test_a_method_without_a_prior_is_cross_validated_without_one(ur):
+    brief = log_of(ur.robot, ur.truth, [x[:300] for x in ur.path])
+    with_prior, without = (armid.identify(ur.robot, [brief], method=x).errors for x in ("lmi", "wls"))
+    assert without.relative("cross_validated") > 2 * with_prior.relative("cross_validated")
+
+
+def test_a_recording_with_a_hole_is_refused(ur):
+    with pytest.raises(armid.ArmidError, match="not finite"):
+        armid.identify(ur.robot, [replace(ur.log, tau=np.where(ur.log.tau > 20, np.nan, ur.log.tau))])
+
+
 def test_load_dependent_friction_is_chosen_only_where_it_is(ur):
     _, q, v, a = ur.path
     rigid = link_torque(ur.fit, q, v, a)

@@ -15,7 +15,7 @@ import armid
 from armid import inertia
 from armid.export import controllers
 from armid.export.urdf import urdf_text
-from tests.synthetic import Arm, log_of, motion, rnea, table
+from tests.synthetic import Arm, log_of, motion, rnea, table, urdf_xml
 
 COM = np.array([0.02, -0.04, 0.09])
 TURN = Rotation.from_euler("xyz", [0.3, -0.5, 0.8]).as_matrix()
@@ -49,6 +49,22 @@ def test_mass_centre_and_inertia_are_recovered(found):
     assert found.mass_std < 0.01
     assert found.inertia_observed
     np.testing.assert_allclose(found.inertia, inertia.to_body(TOOL)[2], atol=1e-3)
+
+
+def test_a_log_that_could_miss_a_tool_does_not_pass_for_an_empty_flange(franka):
+    t, *states = path(franka)
+    wrist = [franka.robot.home + (states[0] - franka.robot.home) * [0, 0, 0, 0, 0, 0.3, 1]]
+    wrist += [x * [0, 0, 0, 0, 0, 0.3, 1] for x in states[1:]]
+    log = log_of(franka.robot, franka.truth, (t, *wrist), noise=30)
+    assert "cannot rule out" in " ".join(armid.identify_payload(franka.robot, [log]).warnings)
+    assert not armid.identify_payload(franka.fit, [log_of(franka.robot, franka.truth, path(franka))]).warnings
+
+
+def test_an_arm_that_cannot_weigh_is_refused(tmp_path):
+    (tmp_path / "hinge.urdf").write_text(urdf_xml(["revolute"]))
+    hinge = Arm(armid.load_robot(tmp_path / "hinge.urdf"))
+    with pytest.raises(armid.ArmidError, match="says nothing about the tool's mass"):
+        armid.identify_payload(hinge.robot, [log_of(hinge.robot, hinge.loaded(TOOL), hinge.path)])
 
 
 def test_drifted_friction_leaves_the_mass_alone_and_a_small_inertia_is_not_shown(ur, tmp_path):

@@ -154,6 +154,7 @@ def test_refined_priors_take_in_the_change_and_narrow_on_new_data(ur, worn):
     assert result.torque_error[1] < 0.2 * result.torque_error[0]
     assert result.priors.specs[-1].std < ur.priors.specs[-1].std
     assert max(map(abs, result.shifts.values())) > 3
+    assert "joint_friction elbow_joint" in result.priors.warnings[-1]
 
 
 def test_priors_are_kept_when_the_held_out_windows_get_worse(ur, worn):

@@ -63,9 +63,8 @@ def refine(
             "scores": [vars(s) for s in found.scores],
             "torque_error": result.torque_error,
         }
-        return show_json(
-            facts | {"shifts": result.shifts, "estimates": estimates, "notes": found.notes, "files": written}
-        )
+        remarks = {"notes": found.notes, "warnings": result.priors.warnings}
+        return show_json(facts | {"shifts": result.shifts, "estimates": estimates, **remarks, "files": written})
     say(summaries.calibration_verdict(found), "Torque error: {:.2%} before, {:.2%} after.".format(*result.torque_error))
     for table in (
         summaries.score_table(found),
@@ -74,7 +73,7 @@ def refine(
     ):
         if table.rows:
             show(table)
-    remark(found.notes)
+    remark(found.notes, result.priors.warnings)
     return say(f"Wrote {', '.join(written)}")
 
 

@@ -70,6 +70,25 @@ def fit_warnings(
     return found
 
 
+def tool_differences(equations: Equations, rigid: Array, residual: Array, sigma: Array, names: list[str]) -> list[str]:
+    """A doubt if a quarter of the residual goes away once each log has its own load on the last link."""
+    if len(names) < 2:
+        return []
+    masses, explained = [], 0.0
+    for log in range(len(names)):
+        own = equations.row_log == log
+        columns = (rigid[own][:, :, -10:-6] / sigma[:, None]).reshape(-1, 4)
+        load = np.linalg.lstsq(columns, (residual[own] / sigma).ravel())[0]
+        masses.append(load[0])
+        explained += ((columns @ load) ** 2).sum()
+    if explained < 0.25 * ((residual / sigma) ** 2).sum():
+        return []
+    return [
+        f"The logs seem not to share one tool: {names[np.argmax(masses)]} carries more than "
+        f"{names[np.argmin(masses)]}. This fit is a compromise. Fit them apart, or use `armid payload`."
+    ]
+
+
 def sensor_notes(robot: Robot, offset: Array, std: Array, scale: Array) -> list[str]:
     """A sensor bias that is both certain and large."""
     biased = (abs(offset) > 4 * std) & (abs(offset) > 0.03 * scale)

@@ -85,9 +85,11 @@ def identify(
     solved, simulator, simulator_residual = methods.estimate(tuning, method, ellipsoids)
 
     residual = tuning.torque - tuning.regressor @ solved.mean
-    held_out = tuning.cross_validation().residual(tuning.prior)
+    held_out = tuning.cross_validation().residual(tuning.prior, prior_weight=float(method == "lmi"))
     rows = tuning.torque, tuning.urdf_residual, residual, held_out, simulator_residual
     errors = Errors(*(np.sqrt(equations.mean_square(x)) for x in rows))
+    # The folds are fitted without the links' constraints, and must not take credit for what only absurd links explain.
+    errors = replace(errors, cross_validated=np.maximum(errors.cross_validated, errors.fitted))
     options = {"cutoff": cutoff, **vars(given), "known": known or None, "robust": None if robust else robust}
     choices = Choices(
         cutoff=equations.cutoff,
@@ -111,6 +113,7 @@ def identify(
         summaries.append(LogSummary(log.name, log.sha256, float(moving), float(late), bias, log.drive_gains, notes))
     base = findings.base_parameters(robot, posterior, choices.terms)
     doubts = [f"{log.name}: {warning}" for log in logs for warning in log.warnings]
+    doubts += findings.tool_differences(equations, tuning.rigid, residual, tuning.noise.sigma, [x.name for x in logs])
     if logs[0].drive_gains is not None and not np.array_equal(logs[0].drive_gains, robot.drive_gains):  # type: ignore[arg-type]
         robot = replace(
             robot, drive_gains=logs[0].drive_gains, drive_gain_error=None

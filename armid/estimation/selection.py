@@ -28,11 +28,11 @@ class CrossValidation:
         whole = compress(regressor, torque, weights)
         self._others = [whole - compress(regressor[r], torque[r], weights[r]) for r in self._rows]
 
-    def residual(self, prior: Prior) -> Array:
+    def residual(self, prior: Prior, prior_weight: float = 1.0) -> Array:
         """What each row's prediction misses, shape (R, n)."""
         residual, (mean, root) = np.empty_like(self._torque), prior.gaussian()
         for rows, data in zip(self._rows, self._others, strict=True):
-            estimate = solve_gaussian(data, mean, root, prior.nonnegative)[0]
+            estimate = solve_gaussian(data, mean, root, prior.nonnegative, prior_weight=prior_weight)[0]
             residual[rows] = self._torque[rows] - self._regressor[rows] @ estimate
         return residual
 

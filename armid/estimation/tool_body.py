@@ -6,7 +6,7 @@ import numpy as np
 
 from armid import inertia
 from armid.arrays import Array, numbers
-from armid.errors import OptionError
+from armid.errors import LogError, OptionError
 from armid.estimation.lmi import nearest_body
 from armid.gaussian import conditioned, spread
 from armid.payload import Load, Payload
@@ -55,6 +55,12 @@ def make_payload(
     doubts: list[str],
 ) -> Payload:
     """The change, the total, and what a user must know about them."""
+    mass_std, arm_mass = np.sqrt(covariance[0, 0]), tool_prior(robot)[0]
+    if mass_std > arm_mass / 2:
+        raise LogError(
+            "The log says nothing about the tool's mass, since no joint's torque tells it from its lever. "
+            "Run the payload trajectory, or hold the tool at several distances from the joints that carry it."
+        )
     declared = robot.tool is not None and robot.tool[0] > 0
     change, distance = physical_load(mean, covariance, box)
     total: Load | None = change if change.mass > 0 or not change.found else None
@@ -71,6 +77,11 @@ def make_payload(
             + ", or it reaches beyond the box" * (box is not None)
             + ". "
             "If one tool was swapped for another, declare the old one with --tool in the baseline, and use the total."
+        )
+    if not change.found and 3 * mass_std > 0.1 * (robot.rated_payload or arm_mass / 4):
+        doubts.append(
+            f"This log cannot rule out a change of {abs(mean[0]) + 3 * mass_std:.2g} kg, so do not take the flange for "
+            "unchanged. Run the payload trajectory, with a fit of the empty arm as the baseline."
         )
     if total is None:
         doubts.append("More was removed than was declared, so the total is unknown. Declare the baseline's --tool.")

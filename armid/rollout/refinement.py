@@ -157,4 +157,13 @@ def refine(
     after = (
         torque_error(refined.belief.mean, calibration.values["drive_gain"][:, 0]) if calibration.improved else before
     )
-    return Refinement(refined, priors, calibration, (before, after))
+    result = Refinement(refined, priors, calibration, (before, after))
+    if far := [label for label, shift in result.shifts.items() if abs(shift) > 3]:
+        doubt = (
+            f"Refinement moved these by more than three sigma: {', '.join(far)}. Unless the arm has changed since the "
+            "fit, they make up for something that the model lacks, and are no measurements."
+        )
+        if priors.robot.torque_source == "unknown" and any("armature" in label for label in far):
+            doubt += " If torque is measured beyond the gears, identify with --torque-source link."
+        result = replace(result, priors=replace(refined, warnings=(*refined.warnings, doubt)))
+    return result
