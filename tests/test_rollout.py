@@ -177,6 +177,11 @@ def test_other_sensors_need_only_an_observation(ur, worn):
     assert rollout.calibrate(worn[0], [replace(experiment, observations=(felt,))]).estimates[0].mean == pytest.approx(
         0.8, abs=0.08
     )
+    alone, both = (rollout.calibrate(worn[0], [x]) for x in (experiment, experiment.observing(felt)))
+    assert len(both.scores) == 2
+    assert both.estimates[0].std < alone.estimates[0].std
+    with pytest.raises(armid.ArmidError, match="Sample it at"):
+        experiment.observing(replace(felt, measured=felt.measured[:, 1:]))
 
 
 def test_gains_and_delay_are_recovered_in_closed_loop(ur):

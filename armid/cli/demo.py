@@ -40,7 +40,7 @@ def demo(
     out: Out = Path("armid-demo"),
     seed: Seed = 0,
 ) -> None:
-    """Run every stage on a simulated arm, and compare with its hidden truth."""
+    """Run every stage on a simulated arm. Each result is compared with its hidden truth."""
     from armid.drivers.simulated import hidden_truth
     from armid.report import summaries
 

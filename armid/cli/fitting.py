@@ -58,7 +58,7 @@ class FitOptions:
 def inspect(
     name: RobotName, log: Annotated[Path, Argument()], arm: RobotOptions, reading: LogOptions, json: Json = False
 ) -> None:
-    """Show what a log holds and what is wrong with it, without fitting."""
+    """Show what a log holds and what is wrong with it. Nothing is fitted."""
     import numpy as np
 
     from armid import signals

@@ -123,7 +123,7 @@ def run(
     load: Annotated[str | None, Option(metavar=TOOL, help="For sim: a tool that armid is not told of.")] = None,
     seed: Seed = 0,
 ) -> None:
-    """Check a trajectory again, ask, approach it slowly, play it and record the log."""
+    """Play a trajectory and record the log. It is checked again first, confirmed by you, and approached slowly."""
     from armid.description.loading import tool_inertials
     from armid.drivers import choice, playback
     from armid.drivers.link import TABLE_RATE
