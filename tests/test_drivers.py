@@ -98,7 +98,7 @@ def pyfri(bench, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyfri", module)
 
 
-def rclpy(bench, monkeypatch):
+def rclpy(bench, monkeypatch, cancel_code=0):
     from armid.drivers import ros2
 
     listeners, sent, names = [], [], [f"left_joint_{j}" for j in range(7, 0, -1)]
@@ -121,6 +121,10 @@ def rclpy(bench, monkeypatch):
             )
             listeners[0](Plain(name=names, position=wrapped[::-1], effort=[2.0] * 7, header=Plain(stamp=stamp)))
 
+    def cancel_goal_async():
+        bench.stopped = cancel_code != 1
+        return future(Plain(return_code=cancel_code))
+
     def send_goal_async(goal):
         assert goal.trajectory.joint_names == names[::-1]
         sent.append((goal, bench.time))
@@ -135,7 +139,7 @@ def rclpy(bench, monkeypatch):
             Plain(
                 accepted=True,
                 get_result_async=lambda: outcome,
-                cancel_goal_async=lambda: future(setattr(bench, "stopped", True)),
+                cancel_goal_async=cancel_goal_async,
             )
         )
 
@@ -197,6 +201,17 @@ def test_a_driver_plays_on_its_stand_in_and_stops_at_a_fault(plan, fault, monkey
         assert {"blocked": "tracking error", "interrupt": "Ctrl-C"}.get(fault, "") in run.fault
         assert 0.5 < run.time[-1] < 6
         assert bench.stopped or (name, fault) == ("ros2", "protective")  # there the controller itself has stopped
+
+
+@pytest.mark.parametrize(("code", "warned"), [(0, False), (1, True), (2, True), (3, False)])
+def test_a_ros_controller_that_does_not_accept_the_stop_is_reported(code, warned, monkeypatch):
+    """The codes of action_msgs/CancelGoal: accepted, rejected, unknown goal, already ended."""
+    robot, table = armid.load_robot("gen3"), np.zeros((3000, 7))
+    rclpy(Bench(table[0], "interrupt"), monkeypatch, code)
+    with choice.connected("ros2", robot, "127.0.0.1", "/joint_states") as (driver, _):
+        run = playback.play(robot, driver, table)
+    assert ("Stop the arm by hand" in run.fault) == warned
+    assert len(run.time) > 50
 
 
 @pytest.mark.parametrize(

@@ -154,5 +154,5 @@ def run(
             write_log(out, result.to_csv())
     if result.fault is not None:
         kept = f"The {result.time[-1]:.1f} s until then are in {out}." if len(result.time) else "Nothing was recorded."
-        raise RunError(f"The run was stopped: {result.fault.rstrip('.')}. {kept}")
+        raise RunError(f"The run ended early: {result.fault.rstrip('.')}. {kept}")
     return say(f"Wrote {out}")

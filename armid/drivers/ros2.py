@@ -16,6 +16,7 @@ from armid.robot import Robot
 _REMEDY = "Source your ROS 2 installation, and make armid's environment with --system-site-packages."
 _PATIENCE, _SILENCE = 5.0, 0.5  # s, for an answer and between joint states
 _SUCCEEDED = 4  # action_msgs/GoalStatus
+_CANCELLING, _ALREADY_ENDED = 0, 3  # action_msgs/CancelGoal
 
 
 class Ros2:
@@ -87,9 +88,15 @@ class Ros2:
         except BaseException:
             self._wait(sent.done, _PATIENCE, "the controller does not answer, and may still move. Stop the arm by hand")
             if sent.result().accepted and not (result and result.done()):
-                cancelled = sent.result().cancel_goal_async()
-                self._wait(cancelled.done, _PATIENCE, "the controller did not confirm the stop. Stop the arm by hand")
+                self._cancel(sent.result())
             raise
+
+    def _cancel(self, goal: Any) -> None:
+        """Unlike a streamed motion, a goal plays on by itself, so the user must hear of a stop that failed."""
+        answer = goal.cancel_goal_async()
+        self._wait(answer.done, _PATIENCE, "the controller did not confirm the stop. Stop the arm by hand")
+        if answer.result().return_code not in (_CANCELLING, _ALREADY_ENDED):
+            raise RunError("the controller refused to stop, and may still move. Stop the arm by hand")
 
     def close(self) -> None:
         """See `Driver`."""
