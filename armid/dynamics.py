@@ -26,20 +26,27 @@ def _rows(*signals: Array) -> Any:
     return zip(*(np.array(x, dtype=float, order="C") for x in signals), strict=True)
 
 
-def rigid_regressor(robot: Robot, q: Array, v: Array, a: Array) -> Array:
+def _scaled_rows(q: Array, v: Array, a: Array, inertial_scale: float) -> Any:
+    """States whose torque holds all of gravity and this share of the rest, which is linear in a and quadratic in v."""
+    return _rows(q, np.sqrt(inertial_scale) * v, inertial_scale * a)
+
+
+def rigid_regressor(robot: Robot, q: Array, v: Array, a: Array, *, inertial_scale: float = 1.0) -> Array:
     """The (N, n, 10 n) matrices that turn stacked link inertials into joint torque, gravity included."""
     model = pinocchio_model(robot)
     data, result = model.createData(), np.empty((len(q), robot.n, 10 * robot.n))
-    for k, state in enumerate(_rows(q, v, a)):
+    for k, state in enumerate(_scaled_rows(q, v, a, inertial_scale)):
         result[k] = pin.computeJointTorqueRegressor(model, data, *state)
     return result
 
 
-def rigid_torque(robot: Robot, q: Array, v: Array, a: Array, inertials: Array | None = None) -> Array:
+def rigid_torque(
+    robot: Robot, q: Array, v: Array, a: Array, inertials: Array | None = None, *, inertial_scale: float = 1.0
+) -> Array:
     """Link-side torque [Nm], gravity included, shape (N, n). The inertials need a mass, but need not be physical."""
     model = pinocchio_model(robot, inertials)
     data, result = model.createData(), np.empty((len(q), robot.n))
-    for k, state in enumerate(_rows(q, v, a)):
+    for k, state in enumerate(_scaled_rows(q, v, a, inertial_scale)):
         result[k] = pin.rnea(model, data, *state)
     return result
 

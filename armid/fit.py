@@ -162,7 +162,7 @@ class Fit(Saved):
         result = np.empty_like(states[0])
         for start in range(0, len(result), 2000):
             x, y, z = (state[start : start + 2000] for state in states)
-            rigid = rigid_regressor(self.robot, x, np.sqrt(scale) * y, scale * z)
+            rigid = rigid_regressor(self.robot, x, y, z, inertial_scale=scale)
             extra = joint_terms.columns(x, y, z, rigid @ self.inertials.ravel(), self.choices.transition)
             result[start : start + 2000] = spread(with_joint_columns(rigid, extra), self.posterior.covariance)
         return result
@@ -170,5 +170,4 @@ class Fit(Saved):
 
 def link_torque(fit: Fit, q: Array, v: Array, a: Array) -> Array:
     """The rigid-body part of a fit's torque [Nm], which is also the load on the gears."""
-    scale = fit.choices.inertial_scale
-    return rigid_torque(fit.robot, q, np.sqrt(scale) * v, scale * a, fit.inertials)
+    return rigid_torque(fit.robot, q, v, a, fit.inertials, inertial_scale=fit.choices.inertial_scale)

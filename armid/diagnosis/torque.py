@@ -183,11 +183,9 @@ def _judge(case: _Inquiry) -> None:
         )
     if any(robot.guessed):
         return
-    columns, explain = (
-        case.motion.total,
-        functools.partial(case.explainer.explain, case.motion, case.torque(), free=True),
-    )
-    bare, laden = explain(links := all_links(columns)), explain(np.dstack([links, columns[:, :, -4:]]))
+    explain = functools.partial(case.explainer.explain, case.motion, case.torque(), free=True)
+    links, tool = all_links(case.motion.total), case.motion.total[:, :, -4:]
+    bare, laden = explain(links), explain(np.dstack([links, tool]))
     if (mass := laden.factors[1]) > 0.015 * robot.inertials[:, 0].sum() and bare.score - laden.score > SUSPECT:
         case.warnings.append(
             f"The torque fits better with about {mass:.2g} kg more at the flange. If a tool is mounted, the fit takes "

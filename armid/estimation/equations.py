@@ -96,8 +96,8 @@ class Equations:
         rows = np.zeros((len(self.centres), n * 10 * n))
         for start in range(0, len(motion.time), 4000):
             part = slice(start, start + 4000)
-            v, a = np.sqrt(inertial_scale) * motion.v[part], inertial_scale * motion.a[part]
-            matrix = rigid_regressor(self.robot, motion.q[part], v, a) * self.mask[part, :, None]
+            q, v, a = motion.q[part], motion.v[part], motion.a[part]
+            matrix = rigid_regressor(self.robot, q, v, a, inertial_scale=inertial_scale) * self.mask[part, :, None]
             operator = self.operator[:, part].tocsr()
             touched = np.flatnonzero(np.diff(operator.indptr))
             rows[touched] += operator[touched] @ matrix.reshape(len(matrix), -1)

@@ -115,9 +115,8 @@ def identify(
     doubts = [f"{log.name}: {warning}" for log in logs for warning in log.warnings]
     doubts += findings.tool_differences(equations, tuning.rigid, residual, tuning.noise.sigma, [x.name for x in logs])
     if logs[0].drive_gains is not None and not np.array_equal(logs[0].drive_gains, robot.drive_gains):  # type: ignore[arg-type]
-        robot = replace(
-            robot, drive_gains=logs[0].drive_gains, drive_gain_error=None
-        )  # so that later logs are read alike
+        # The fit keeps these gains, so that later logs are read alike.
+        robot = replace(robot, drive_gains=logs[0].drive_gains, drive_gain_error=None)
     return Fit(
         robot=robot,
         method=method,

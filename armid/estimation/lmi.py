@@ -98,10 +98,8 @@ def nearest_body(mean: Array, covariance: Array, ball: Array, box: Array | None)
     import cvxpy as cp
 
     scale = np.sqrt(np.diag(covariance))
-    root, z = (
-        scale[:, None] * np.linalg.cholesky(covariance / np.outer(scale, scale) + 1e-12 * np.eye(10)),
-        cp.Variable(10),
-    )
+    root = scale[:, None] * np.linalg.cholesky(covariance / np.outer(scale, scale) + 1e-12 * np.eye(10))
+    z = cp.Variable(10)
     body = mean + root @ z
     floor = ball if box is None else inertia.solid_ball(ball[0], box.mean(0), 0.25 * float(np.ptp(box, axis=0).min()))
     constraints = [_whitened_pseudo(ball, body - 0.01 * floor) >> 0]

@@ -64,7 +64,7 @@ def _whole_band_friction(tuning: Tuning, x: Array, covariance: Array) -> tuple[A
     """
     equations, n, new = tuning.equations, tuning.equations.robot.n, x.copy()
     s, scale, mask = equations.samples, tuning.inertial_scale, equations.mask
-    rigid = rigid_torque(equations.robot, s.q, np.sqrt(scale) * s.v, scale * s.a, x[: 10 * n].reshape(n, 10))
+    rigid = rigid_torque(equations.robot, s.q, s.v, s.a, x[: 10 * n].reshape(n, 10), inertial_scale=scale)
     left = equations.unfiltered_torque(tuning.delays) - rigid - x[10 * n : 11 * n] * s.a - x[13 * n : 14 * n]
     if len(equations.raw) > 1:
         left -= x[joint_terms.parameter_count(n) :].reshape(-1, n)[equations.sample_log]

@@ -54,10 +54,8 @@ class _Solver:
 
     def _rows(self, matrix: Array, torque: Array, log: Indices, level: Array, slope: Array) -> tuple[Array, Array]:
         """The regressor of all unknowns, linearised at the estimate, and the torque that goes with it."""
-        n, tool = (
-            self.baseline.robot.n,
-            matrix[:, :, 10 * self.baseline.robot.n - 10 : 10 * self.baseline.robot.n] @ self.to_link,
-        )
+        n = self.baseline.robot.n
+        tool = matrix[:, :, 10 * n - 10 : 10 * n] @ self.to_link
         weight, error, own = tool @ self.x[:10], self.x[10 : 10 + n], np.eye(self.count)[log]
         offsets = np.einsum("rl,rj,jk->rjlk", own, level, np.eye(n)).reshape(len(log), n, self.count * n)
         timing = -slope[:, :, None] * own[:, None]
@@ -69,9 +67,7 @@ class _Solver:
     def _moving_rows(self, equations: Equations, rigid: Array) -> tuple[Array, Array]:
         s, baseline, links = equations.samples, self.baseline, self.baseline.inertials.copy()
         links[-1] += self.to_link @ self.x[:10] * (self.x[0] > -0.9 * links[-1, 0])
-        load = rigid_torque(
-            baseline.robot, s.q, np.sqrt(baseline.inertial_scale) * s.v, baseline.inertial_scale * s.a, links
-        )
+        load = rigid_torque(baseline.robot, s.q, s.v, s.a, links, inertial_scale=baseline.inertial_scale)
         matrix = with_joint_columns(rigid, equations.joint_columns(s, load, baseline.transition, joint_terms.COLUMNS))
         torque = equations.torque(self.x[self.delays][self.moving])
         level, slope = equations.filtered(np.ones_like(load)), equations.filtered(equations.rate_of_change(load))

@@ -79,8 +79,8 @@ def without_model_error(baseline: Baseline, log: Recording, reference: Recording
     )
     if not empty or not loaded:
         raise LogError(f"{reference.name} or {log.name} is too short to compare the two. Record at least 10 s of each.")
-    e, s, scale = signals.join(empty), signals.join(loaded), baseline.inertial_scale
-    load = rigid_torque(baseline.robot, e.q, np.sqrt(scale) * e.v, scale * e.a, baseline.inertials)
+    e, s = signals.join(empty), signals.join(loaded)
+    load = rigid_torque(baseline.robot, e.q, e.v, e.a, baseline.inertials, inertial_scale=baseline.inertial_scale)
     missed = e.tau - load - joint_terms.joint_torque(baseline.mean, e.q, e.v, e.a, load, baseline.transition)
     distance, nearest = scipy.spatial.KDTree(_states(e)).query(_states(s))
     busy = abs(s.v).max(1) > 3 * signals.STILL

@@ -120,8 +120,8 @@ class Tuning:
         return np.where(moved, level, typical * self.scale)
 
     def _rigid_torque(self, inertials: Array) -> Array:
-        s, scale = self.equations.samples, self.inertial_scale
-        return rigid_torque(self.equations.robot, s.q, np.sqrt(scale) * s.v, scale * s.a, inertials)
+        s = self.equations.samples
+        return rigid_torque(self.equations.robot, s.q, s.v, s.a, inertials, inertial_scale=self.inertial_scale)
 
     def _solve(self) -> None:
         equations, prior = self.equations, self.prior

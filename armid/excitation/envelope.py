@@ -121,11 +121,12 @@ class Penalty:
         for name, (excess, where) in sorted(self.worst.items(), key=lambda item: -item[1][0])[:3]:
             if name == "clearance":
                 text = f"the clearance between {envelope.obstacles.name(where)}"
+            elif name == "flange speed":
+                text = "the flange speed"
             else:
-                text = f"the {name.replace('_', ' ')}" + f" of {envelope.robot.joints[where]}" * (
-                    name != "flange speed"
-                )
-            names += [text] * (excess >= 0.1 * top)
+                text = f"the {name.replace('_', ' ')} of {envelope.robot.joints[where]}"
+            if excess >= 0.1 * top:
+                names.append(text)
         return ", and ".join(names)
 
 

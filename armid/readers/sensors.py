@@ -53,9 +53,8 @@ def read_poses(path: PathLike) -> Stream:
             raise LogError(
                 "qx, qy, qz and qw are not a unit quaternion in every row. Remove rows where tracking was lost."
             )
-    side = np.cumprod(np.r_[1, np.where((turn[1:] * turn[:-1]).sum(1) < 0, -1, 1)])[
-        :, None
-    ]  # q and -q are one rotation
+    # q and -q are one rotation.
+    side = np.cumprod(np.r_[1, np.where((turn[1:] * turn[:-1]).sum(1) < 0, -1, 1)])[:, None]
     return Stream(
         str(path), raw.time, np.hstack([position * (1e-3 if raw.units.get("q") == "mm" else 1), side * turn / length])
     )

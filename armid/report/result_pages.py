@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from armid.arrays import Array
 from armid.export.controllers import settings_text
 from armid.payload import Payload
 from armid.report import summaries
@@ -25,6 +26,11 @@ def payload_page(payload: Payload, desk: dict[str, Any] | None = None) -> Page:
     return Page(f"Payload on {payload.robot.name}", payload.verdict, payload.warnings, sections)
 
 
+def _spectrum(result: "Calibration") -> Array:
+    """The information of every direction: none along those that the data did not see."""
+    return np.pad(result.information, (0, len(result.raw) - len(result.information)))
+
+
 def _common(result: "Calibration") -> list[Section]:
     estimates = summaries.estimate_table(result)
     text = "DTW is the error after dynamic time warping, which forgives what is only early or late."
@@ -38,9 +44,7 @@ def calibration_page(result: "Calibration") -> Page:
 
     own = [spec.label for spec in result.parameters.specs for _ in np.flatnonzero(spec.std)]
     names = [f"direction {k + 1}" for k in range(len(result.raw) - len(own))] + own
-    images = information_and_correlation(
-        np.r_[result.information, np.zeros(len(names) - len(result.information))], result.covariance, names
-    )
+    images = information_and_correlation(_spectrum(result), result.covariance, names)
     sections = [*_common(result), Section("What the experiments saw", images=images)]
     return Page("Calibration", summaries.calibration_verdict(result), result.notes, sections)
 
@@ -70,16 +74,14 @@ def refinement_page(refinement: "Refinement") -> Page:
         )
         axes.figure.subplots_adjust(left=0.3)
         axes.set_ylim(len(shifts), -1)
-    information = np.r_[result.information, np.zeros(len(result.raw) - len(result.information))]
     seen = information_and_correlation(
-        information, priors.belief.covariance, parameter_names(priors.robot)[: 14 * priors.robot.n]
+        _spectrum(result), priors.belief.covariance, parameter_names(priors.robot)[: 14 * priors.robot.n]
     )
     sections = [
         *_common(result),
         Section("What moved", images=images, tables=[shift_table(refinement, 10)], items=priors.notes),
     ]
     sections.append(Section("What the rollouts saw", images=seen))
-    verdict = summaries.calibration_verdict(
-        result
-    ) + " Inverse dynamics misses the torque by {:.2%} before and {:.2%} after.".format(*refinement.torque_error)
+    verdict = summaries.calibration_verdict(result)
+    verdict += " Inverse dynamics misses the torque by {:.2%} before and {:.2%} after.".format(*refinement.torque_error)
     return Page(f"Refinement of {priors.robot.name}", verdict, [*result.notes, *priors.warnings], sections)

@@ -172,10 +172,9 @@ def object_experiment(
         wrench[:, 3:] = np.cross(Rotation.from_quat(path[:, 3:]).apply(numbers("point", point, 3)), wrench[:, :3])
     after = np.searchsorted(poses.time, times).clip(1, len(poses.time) - 1)
     path[np.diff(poses.time)[after - 1] > 3 / rate] = np.nan  # where the tracker lost it
-    (q, v), seen = (
-        _start(poses, step),
-        Observation("pose", "q", path[None, stride::stride], "m, and quaternion", None, _pose_noise, True),
-    )
+    q, v = _start(poses, step)
+    measured = path[None, stride::stride]
+    seen = Observation("pose", "q", measured, "m, and quaternion", relative_noise=_pose_noise, pooled=True)
     return Experiment(
         poses.name, step, stride, times[:1], q[None], v[None], wrench[None, :-1], (seen,), np.array([held_out]), weight
     )
