@@ -155,3 +155,16 @@ def test_importing_armid_loads_no_simulator_and_every_public_name_exists():
     from armid import rollout
 
     assert all(getattr(package, name).__doc__ for package in (armid, rollout) for name in package.__all__)
+
+
+def test_an_end_effector_file_is_replaced_only_in_an_earlier_result(cli, here):
+    hand = json.dumps({"mass": 0.1, "centerOfMass": [0, 0, 0], "inertia": [1e-3, 0, 0, 0, 1e-3, 0, 0, 0, 1e-3]})
+    (here / "mine").mkdir()
+    for name in ("desk.json", "mine/end_effector.json"):
+        (here / name).write_text(hand)
+    command, before = ("payload", "fit.json", "other.csv", "--desk", "desk.json", "--out"), contents(here)
+    status, _, errors = cli(*command, "mine")
+    assert (status, "armid did not write it" in errors) == (1, True)
+    assert contents(here) == before
+    assert [cli(*command, "tool")[0] for _ in range(2)] == [0, 0]
+    assert (here / "tool/end_effector.json").exists()

@@ -33,6 +33,12 @@ def _baseline(name: str, arm: RobotOptions) -> tuple["Fit | Robot", "Robot", Pat
     return fit, fit.robot, Path(name)
 
 
+def _plan_end_effector(path: Path, desk: Path) -> None:
+    """Desk's format has no place for armid's mark, so the file counts as armid's only beside a payload.json."""
+    if path.resolve() == desk.resolve() or not path.with_name("payload.json").exists():
+        plan([path], [desk])
+
+
 def payload_files(
     baseline: "Fit | Robot", found: "Payload", out: Path, desk: dict[str, Any] | None = None
 ) -> dict[Path, str]:
@@ -80,8 +86,8 @@ def payload(
     if (out / "fit.json").exists():
         raise FileError(f"{out} holds a fit, whose URDF, priors and report would be replaced. Choose another --out.")
     plan([out / file for file in (*PAYLOAD_FILES, "priors.json")], [source, desk, reference, *logs])
-    if desk is not None and (out / "end_effector.json").resolve() == desk.resolve():
-        raise FileError(f"{desk} is an input of this command, and would be overwritten. Choose another --out.")
+    if desk is not None:
+        _plan_end_effector(out / "end_effector.json", desk)
     effector, paths = None if desk is None else read_desk(desk), [*logs, *filter(None, [reference])]
     runs: list[Any] = [armid.read_wrenches(path, robot) for path in paths] if wrench else reading.read(paths, robot)
     empty = runs.pop() if reference else None
