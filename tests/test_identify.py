@@ -10,6 +10,7 @@ import armid
 from armid import inertia, joint_terms
 from armid.base_parameters import find_base
 from armid.fit import link_torque
+from armid.report.fit_plots import Traces
 from tests.synthetic import Arm, log_of, motion, true_torque, urdf_xml
 
 
@@ -172,6 +173,14 @@ def test_validation_tells_seen_from_unseen_and_good_from_bad(ur):
     assert found.relative < 0.02 < 0.1 < found.urdf_relative
     assert not armid.validate(ur.fit, [ur.log]).unseen
     assert armid.validate(ur.fit, [replace(other, tau=1.2 * other.tau)]).relative == pytest.approx(1 / 6, abs=0.01)
+
+
+def test_the_report_draws_an_unseen_log_with_the_delay_that_validation_uses(ur):
+    def drawn(*delays):
+        logs = tuple(replace(ur.fit.logs[0], sha256=str(k), delay=x) for k, x in enumerate(delays))
+        return Traces.of(replace(ur.fit, logs=logs), [ur.log]).motion.tau
+
+    np.testing.assert_array_equal(drawn(0.0, 0.04), drawn(0.02))
 
 
 def test_the_residual_is_kept_only_if_it_helps_and_fades_away_from_its_data(ur, tmp_path):

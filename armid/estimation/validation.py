@@ -42,11 +42,16 @@ class Validation:
         return float(np.linalg.norm(self.urdf) / np.linalg.norm(self.signal))
 
 
+def log_delay(fit: Fit, log: Recording) -> float:
+    """A log's own delay [s] if it was fitted, else the mean of those that were."""
+    known = {fitted.sha256: fitted.delay for fitted in fit.logs}
+    return float(known.get(log.sha256, np.mean(list(known.values()))))
+
+
 def equations_for(fit: Fit, logs: list[Recording]) -> tuple[Equations, Array]:
-    """The logs' equations under the fit's filter, and each log's delay: its own if it was fitted, else their mean."""
+    """The logs' equations under the fit's filter, and each log's delay."""
     nyquist = min((0.45 / s.step for log in logs for s in signals.resample(log)), default=np.inf)
-    known = {log.sha256: log.delay for log in fit.logs}
-    delays = [known.get(log.sha256, np.mean(list(known.values()))) for log in logs]
+    delays = [log_delay(fit, log) for log in logs]
     return build_equations(fit.robot, logs, min(fit.choices.cutoff, nyquist)), np.array(delays)
 
 

@@ -9,6 +9,7 @@ from armid import joint_terms, signals
 from armid.arrays import Array
 from armid.dynamics import rigid_torque
 from armid.estimation.equations import POSITION_BAND
+from armid.estimation.validation import log_delay
 from armid.fit import Fit, link_torque
 from armid.priors import Priors
 from armid.recording import Recording
@@ -37,7 +38,7 @@ class Traces:
         """Choose that part."""
         parts = []
         for log in logs:
-            delay = next((x.delay for x in fit.logs if x.sha256 == log.sha256), fit.logs[0].delay)
+            delay = log_delay(fit, log)
             for s in signals.smooth(signals.resample(log), POSITION_BAND * fit.choices.cutoff, delay=delay):
                 busy = np.flatnonzero(abs(s.v).max(1) > 3 * signals.STILL)
                 part = s[busy[0] : min(busy[-1], busy[0] + round(SHOWN / s.step))] if len(busy) > 8 else s
